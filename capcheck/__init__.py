@@ -1,0 +1,1 @@
+"""Audit image-caption datasets for false words and systematic errors."""

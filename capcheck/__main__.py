@@ -1,0 +1,3 @@
+from capcheck.cli.main import main
+
+main()

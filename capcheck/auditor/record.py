@@ -1,0 +1,127 @@
+"""The stored form of a run: `audit.json` and the columns of its tables."""
+
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+from capcheck.core.findings import Interval, Pattern
+from capcheck.core.types import ModelInfo
+
+FORMAT = 1
+
+SAMPLES = pl.Schema(
+    {
+        "id": pl.String(),
+        "image": pl.String(),
+        "caption": pl.String(),
+        "status": pl.String(),  # passed, flagged or unscored
+        "reason": pl.String(),  # "short cause" or "short cause: details"; null when passed
+        "score": pl.Float64(),
+        "patterns": pl.List(pl.String),  # whatever their status
+        "image_key": pl.String(),  # names the image's bytes; null if they could not be read
+        "style": pl.String(),  # prose, tags, report or foreign
+    }
+)
+CLAIMS = pl.Schema(
+    {
+        "claim_id": pl.String(),
+        "sample_id": pl.String(),
+        "text": pl.String(),
+        "start": pl.Int32(),
+        "end": pl.Int32(),
+        "concept": pl.String(),
+        "score": pl.Float64(),
+        "verdict": pl.String(),  # supported, unsupported or unchecked
+        "patterns": pl.List(pl.String),
+        "kind": pl.String(),
+        "subject": pl.String(),
+        "sentence_start": pl.Int32(),  # the sentence or tag that holds the claim
+        "sentence_end": pl.Int32(),
+        "judge": pl.Float64(),  # the judge's probability that the claim is true, if it was asked
+        "reason": pl.String(),  # why it is unsupported
+    }
+)
+ANSWERS = pl.Schema(
+    {
+        "sample_id": pl.String(),
+        "image_key": pl.String(),
+        "concept": pl.String(),
+        "kind": pl.String(),
+        "purpose": pl.String(),  # sample (of random claims), pattern, control or row
+        "pattern": pl.String(),
+        "probability": pl.Float64(),  # that the image shows the concept; null if unanswered
+        "reason": pl.String(),
+    }
+)
+# A UMAP layout of a seeded sample of the images, with the first row of each.
+MAP = pl.Schema(
+    {"sample_id": pl.String(), "image_key": pl.String(), "x": pl.Float32(), "y": pl.Float32()}
+)
+
+
+class Counts(BaseModel):
+    rows: int = 0
+    passed: int = 0
+    flagged: int = 0
+    unscored: int = 0
+
+
+class DatasetRecord(BaseModel):
+    data: list[str] = []
+    """The DATA arguments, made absolute. Empty for pairs passed from Python."""
+    layout: str = ""
+    options: dict[str, Any] = {}
+    """The `ReadOptions` that read it."""
+    selection: Literal["all", "limit", "sample"] = "all"
+    total_rows: int | None = None
+    """Rows in the whole dataset, where known."""
+    fingerprints: dict[str, str] = {}
+    """For each file that holds captions, a value that changes when the file does."""
+    problems: list[str] = []
+    """Why some of the data could not be read. Any of these makes the run incomplete."""
+
+
+class Calibration(BaseModel):
+    caption: float
+    claim: float
+    doubt: float
+    source: Literal["detector", "trusted", "mismatched"]
+    """Shipped with the detector, or fitted to trusted or to mismatched pairs."""
+
+
+class Alignment(BaseModel):
+    """Can the detector tell this dataset's pairs from shuffled ones?"""
+
+    auroc: float | None = None
+    status: Literal["ok", "failed", "untested"] = "untested"
+    """`untested` for a set that is too small or too narrow for shuffling to show anything."""
+
+
+class Note(BaseModel):
+    """Something that a reader of the results should know."""
+
+    code: str
+    text: str
+
+
+class RunRecord(BaseModel):
+    format: int = FORMAT
+    version: str = ""
+    created: str = ""
+    complete: bool = False
+    """False while the audit runs, and when some of the data could not be read."""
+    counts: Counts = Counts()
+    patterns: list[Pattern] = []
+    false_share: Interval | None = None
+    """The estimated share of captions that hold a false claim, where it can be estimated."""
+    smallest_pattern: int | None = None
+    """The fewest images that a confirmed pattern could have had. None if none could be found."""
+    alignment: Alignment = Alignment()
+    calibration: Calibration | None = None
+    notes: list[Note] = []
+    dataset: DatasetRecord = DatasetRecord()
+    settings: dict[str, Any] = {}
+    models: dict[str, ModelInfo] = {}
+    """By role: encoder, detector, judge, summarizer."""
+    timings: dict[str, float] = {}

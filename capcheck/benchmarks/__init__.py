@@ -1,0 +1,1 @@
+"""Benchmarks of the detectors, the judges and the whole audit."""

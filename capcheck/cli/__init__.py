@@ -1,0 +1,1 @@
+"""Commands. They parse and print; each imports its work only when it runs."""

@@ -1,0 +1,63 @@
+"""What an audit finds, as stored in `audit.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from capcheck.core.types import ClaimKind
+
+PatternStatus = Literal["confirmed", "suspected", "dismissed"]
+
+
+class Interval(BaseModel):
+    low: float
+    estimate: float
+    high: float
+
+
+class Tally(BaseModel):
+    """The judge's answers, each on a different image."""
+
+    yes: int = 0
+    no: int = 0
+    unanswered: int = 0
+
+
+class Prevalence(BaseModel):
+    """Among distinct images that do not seem to show the claimed thing, how many claim it."""
+
+    images: int
+    claimed: int
+
+
+class Pattern(BaseModel):
+    """A false claim that recurs, with the visual feature that goes with it, if any."""
+
+    id: str
+    claim: str
+    kind: ClaimKind = "object"
+    trigger: str | None = None
+    trigger_terms: list[str] = []
+    status: PatternStatus
+    reason: str = ""
+    """Why it has this status, as a sentence."""
+    rows: int
+    """How many rows have both the claim and the trigger."""
+    false_rate: Interval | None = None
+    """The share of those rows in which the claim is false."""
+    summary: str = ""
+    summary_source: Literal["template", "model"] = "template"
+    with_trigger: Prevalence | None = None
+    """Over all images when there is no trigger."""
+    without_trigger: Prevalence | None = None
+    tally: Tally = Tally()
+    """Is the claim true, in a random sample of the rows?"""
+    controls_present: Tally = Tally()
+    """The same question on images that should show the thing."""
+    controls_absent: Tally = Tally()
+    examples: list[str] = []
+    """Sample ids of rows in which the claim is false, the surest first."""
+    counter_examples: list[str] = []
+    """Sample ids of rows that make the claim and are right."""
+    unaffected: list[str] = []
+    """Sample ids of rows that have the trigger and do not make the claim."""

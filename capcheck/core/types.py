@@ -1,0 +1,80 @@
+"""The records that flow from datasets through detectors to the auditor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+ClaimKind = Literal["object", "attribute", "action", "absence", "tag"]
+CaptionStyle = Literal["prose", "tags", "report", "foreign"]
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One image-caption pair as a reader found it."""
+
+    id: str
+    """Unique in its dataset, and the same on every read."""
+    image: str
+    """Where the image is, in words that a user can follow and the dataset can read back."""
+    caption: str | None
+    read: Callable[[], bytes] = field(compare=False, repr=False)
+    """Gives the encoded image, or raises `BadImage`."""
+    reference: str | None = None
+    problem: str | None = None
+    """Why the row cannot be scored, where the reader already knows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """An image known by its content, and decoded only if a model has to see it."""
+
+    key: str
+    load: Callable[[], Image] = field(compare=False, repr=False)
+    """Gives the image in RGB, or raises `BadImage`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One thing that a caption says is visible, or says is absent.
+
+    "A red bus is turning" makes three: the object "bus", the attribute "red bus" and the action
+    "bus turning". The last two have the subject "bus".
+    """
+
+    text: str
+    """The caption's own words, `caption[start:end]`."""
+    start: int
+    end: int
+    concept: str
+    """The claim in normal form: lower case and singular. For an absence, the thing denied."""
+    kind: ClaimKind = "object"
+    subject: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedCaption:
+    style: CaptionStyle
+    sentences: tuple[Span, ...]
+    """The parts that can be checked against pixels: sentences, or the tags of a tag list."""
+    claims: tuple[Claim, ...]
+
+
+@dataclass(slots=True)
+class ModelInfo:
+    """Which model answered, and what it did beyond reading the cache."""
+
+    spec: str
+    revision: str | None = None
+    runtime: str | None = None
+    sends_to: str | None = None
+    """The host that images go to, if they leave this machine."""
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None

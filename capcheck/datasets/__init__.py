@@ -1,0 +1,1 @@
+"""Dataset layouts, each with its reader and writer, and image decoding."""

@@ -1,0 +1,1 @@
+"""Claim extraction, and the detectors and judges that check claims against images."""

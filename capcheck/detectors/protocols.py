@@ -1,0 +1,75 @@
+"""What the auditor asks of a detector and of a judge. Users may bring their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from capcheck.core.types import ClaimKind, ParsedCaption, Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One readable pair, with its claims."""
+
+    picture: Picture
+    caption: str
+    parsed: ParsedCaption
+    reference: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """A detector's scores for one item. Higher means better supported; None means unchecked."""
+
+    score: float | None
+    claim_scores: Sequence[float | None] = ()
+    """One for each of the item's claims."""
+    reason: str | None = None
+    """Why `score` is None."""
+    claim_reasons: Sequence[str | None] = ()
+    """If given, one for each claim: why it is false."""
+    hints: Sequence[str] = ()
+    """Visible features that may have prompted an error. They are tested as triggers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    caption: float
+    """A caption that scores below this is flagged."""
+    claim: float
+    """A claim that scores below this is unsupported."""
+    doubt: float
+    """A claim that scores below this is weak: it may go into a pattern, or to the judge."""
+
+
+class Detector(Protocol):
+    """Scores every row in stage one.
+
+    A detector may also have `thresholds` (`Thresholds`), without which it is calibrated, and
+    `info` (`ModelInfo`), which the run records.
+    """
+
+    def assess(self, items: Sequence[Item]) -> Sequence[Assessment]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Does the picture show this? An absence is asked as the presence of the thing denied."""
+
+    picture: Picture
+    concept: str
+    kind: ClaimKind = "object"
+    subject: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    probability: float | None
+    """That the picture shows it: 0 or 1 from a judge that has only yes and no. None if unknown."""
+    reason: str | None = None
+
+
+class Judge(Protocol):
+    """Gives a second opinion on chosen claims. It may also have `info` (`ModelInfo`)."""
+
+    def answer(self, questions: Sequence[Question]) -> Sequence[Answer]: ...

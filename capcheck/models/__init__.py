@@ -1,0 +1,1 @@
+"""Encoder and chat back ends, and the cache of their outputs."""
