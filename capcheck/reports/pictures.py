@@ -1,0 +1,37 @@
+"""Pictures small enough to live inside a page."""
+
+import base64
+import io
+import math
+
+from PIL import Image
+
+# Enough to check a caption by eye.
+LARGEST_SIDE = 448
+LARGEST_BYTES = 24_000
+SMALLEST_SIDE = 32
+QUALITY = 60
+# What a typical photo takes at that quality, for each pixel of the square around it.
+BYTES_PER_PIXEL = 0.11
+
+
+def side_for(most_bytes: int) -> int:
+    return max(SMALLEST_SIDE, min(LARGEST_SIDE, int(math.sqrt(most_bytes / BYTES_PER_PIXEL))))
+
+
+def encode(image: Image.Image, most_bytes: int = LARGEST_BYTES) -> bytes:
+    """A WebP copy without the original's metadata, shrunk until it fits."""
+    image = image.convert("RGB")
+    image.info.clear()
+    side = side_for(most_bytes)
+    while True:
+        image.thumbnail((side, side))
+        file = io.BytesIO()
+        image.save(file, "WEBP", quality=QUALITY, method=2)
+        if file.tell() <= most_bytes or side <= SMALLEST_SIDE:
+            return file.getvalue()
+        side = max(SMALLEST_SIDE, int(max(image.size) * 0.95 * math.sqrt(most_bytes / file.tell())))
+
+
+def data_uri(webp: bytes) -> str:
+    return "data:image/webp;base64," + base64.b64encode(webp).decode()

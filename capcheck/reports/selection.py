@@ -1,0 +1,91 @@
+"""Which rows the page shows. The audit stores their pictures, so the choice must not vary."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from capcheck.auditor.run import Run
+from capcheck.core.findings import Pattern
+
+# With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
+MOST_ROWS = 1_000
+MOST_POINTS = 2_000
+# Each kind of row gets its share before any kind gets more.
+GALLERY_ROWS = 300
+PATTERN_ROWS = 150
+LOWEST_ROWS = 150
+FLAGGED_ROWS = 150
+JUDGED_ROWS = 100
+PASSED_ROWS = 100
+UNSCORED_ROWS = 50
+# Examples, counter-examples and unaffected rows, by the pattern's status.
+GALLERY_SIZES = {"confirmed": (8, 4, 4), "suspected": (4, 2, 0), "dismissed": (2, 2, 0)}
+
+CAUSE = pl.col("reason").fill_null("no reason recorded").str.split(": ").list.first()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Sample ids."""
+
+    examples: list[str]
+    counter_examples: list[str]
+    unaffected: list[str]
+
+
+def gallery(pattern: Pattern) -> Gallery:
+    examples, counter_examples, unaffected = GALLERY_SIZES[pattern.status]
+    return Gallery(
+        pattern.examples[:examples],
+        pattern.counter_examples[:counter_examples],
+        pattern.unaffected[:unaffected],
+    )
+
+
+def shown_rows(run: Run) -> pl.DataFrame:
+    """Samples with their `position` in the dataset, the most needed first."""
+    samples = run.samples.with_row_index("position")
+    # An image's key is a hash of its bytes, so this order is both random and repeatable.
+    rows = samples.drop("caption", "image").sort("image_key", "position", nulls_last=True)
+    flagged, passed, unscored = (
+        rows.filter(status=status) for status in ("flagged", "passed", "unscored")
+    )
+    judged = run.answers.filter(purpose="sample")["sample_id"]
+    groups = [
+        _in_galleries(run, rows).head(GALLERY_ROWS),
+        _in_turn(_in_patterns(run, rows), pl.col("patterns")).head(PATTERN_ROWS),
+        flagged.sort("score", "position", nulls_last=True).head(LOWEST_ROWS),
+        _in_turn(unscored, CAUSE).head(UNSCORED_ROWS),
+        passed.head(PASSED_ROWS),
+        flagged.head(FLAGGED_ROWS),
+        rows.filter(pl.col("id").is_in(judged.implode())).head(JUDGED_ROWS),
+        *(group.head(MOST_ROWS) for group in (flagged, passed, unscored)),
+    ]
+    positions = pl.concat([group["position"] for group in groups]).unique(maintain_order=True)
+    return samples[positions.head(MOST_ROWS)]
+
+
+def shown_points(run: Run) -> pl.DataFrame:
+    placed = run.map.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
+    return placed.sort("image_key").head(MOST_POINTS)
+
+
+def _in_galleries(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    ids = [
+        sample_id
+        for shown in map(gallery, run.patterns)
+        for sample_id in shown.examples + shown.counter_examples + shown.unaffected
+    ]
+    wanted = pl.DataFrame({"id": ids}, schema={"id": pl.String}).unique(maintain_order=True)
+    return wanted.join(rows, on="id", maintain_order="left")
+
+
+def _in_patterns(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    standing = [pattern.id for pattern in run.patterns if pattern.status != "dismissed"]
+    members = rows.filter(pl.col("patterns").list.len() > 0).explode("patterns")
+    return members.filter(pl.col("patterns").is_in(standing))
+
+
+def _in_turn(rows: pl.DataFrame, group: pl.Expr) -> pl.DataFrame:
+    """One row of each group, then another of each, so that a large group crowds out no other."""
+    return rows.sort(pl.int_range(pl.len()).over(group), maintain_order=True)

@@ -1,0 +1,78 @@
+"""The few lines that close an audit."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from capcheck.auditor.run import Run
+from capcheck.core.findings import Pattern
+from capcheck.core.text import printable
+from capcheck.reports.selection import CAUSE
+from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
+
+MOST_PATTERNS = 5
+MOST_CAUSES = 3
+
+
+def print_summary(run: Run) -> None:
+    for line in _summary(run):
+        # A line break in a caption or a model's reply must not pass for a line of the summary.
+        print(printable(line).replace("\n", " "))
+
+
+def _summary(run: Run) -> Iterator[str]:
+    if not run.finished:
+        yield "The audit did not finish. Run it again to carry on."
+        return
+    yield from _counts(run)
+    if share := run.false_share:
+        yield (
+            f"About {percent(share.estimate)} of the captions hold a false claim "
+            f"(plausibly {percent_range(share)})."
+        )
+    yield ""
+    yield from _patterns(run)
+    remarks = [f"Not read: {problem}" for problem in run.record.dataset.problems]
+    remarks += [f"Note: {note.text}" for note in run.record.notes]
+    if remarks:
+        yield from ["", *remarks]
+    yield ""
+    yield f"Report: {run.report}" if run.report.exists() else f"Results: {run.path}"
+
+
+def _counts(run: Run) -> Iterator[str]:
+    counts = run.counts
+    yield (
+        f"{count(counts.rows, 'row')}: {counts.passed:,} passed, {counts.flagged:,} flagged, "
+        f"{counts.unscored:,} unscored."
+    )
+    if counts.unscored:
+        causes = run.samples.filter(status="unscored").group_by(CAUSE).len()
+        top = causes.sort(-pl.col("len").cast(pl.Int64), "reason").head(MOST_CAUSES)
+        listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in top.rows())
+        yield f"Unscored: {listed}{' and other causes' if len(causes) > len(top) else ''}."
+
+
+def _patterns(run: Run) -> Iterator[str]:
+    if run.confirmed:
+        yield f"{count(len(run.confirmed), 'confirmed pattern')}:"
+        for rank, pattern in enumerate(run.confirmed[:MOST_PATTERNS], 1):
+            yield f"  {rank}. {pattern_sentence(pattern)}"
+            yield f"     {_evidence(pattern)}"
+        if len(run.confirmed) > MOST_PATTERNS:
+            yield f"  and {len(run.confirmed) - MOST_PATTERNS} more in the report."
+    elif run.record.alignment.status == "failed":
+        yield "These models cannot check this data, so no pattern could be confirmed."
+    else:
+        yield "No systematic error was confirmed."
+    if suspected := [pattern for pattern in run.patterns if pattern.status == "suspected"]:
+        names = ", ".join(map(pattern_name, suspected[:MOST_PATTERNS]))
+        more = len(suspected) - MOST_PATTERNS
+        yield f"Suspected, not confirmed: {names}{f' and {more} more' if more > 0 else ''}."
+
+
+def _evidence(pattern: Pattern) -> str:
+    facts = [count(pattern.rows, "row")]
+    if rate := pattern.false_rate:
+        facts.append(f"false in about {percent(rate.estimate)} ({percent_range(rate)})")
+    return ", ".join([*facts, f"id {pattern.id}"])

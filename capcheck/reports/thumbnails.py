@@ -1,0 +1,86 @@
+"""The pictures that a run keeps, so that its pages can be built without the dataset."""
+
+import io
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+
+from capcheck.auditor.run import THUMBNAILS, Run
+from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.files import write_atomic
+from capcheck.core.progress import track
+from capcheck.core.text import digest
+from capcheck.datasets.images import decode_image
+from capcheck.reports import pictures
+from capcheck.reports.selection import shown_points, shown_rows
+
+SCHEMA = pl.Schema({"image_key": pl.String(), "webp": pl.Binary()})
+# Base64 adds a third, so these take at most 11.5 MB of the page.
+ROW_BYTES = 6_400_000
+MAP_BYTES = 2_200_000
+# A map's thumbnail only has to show what kind of scene it is.
+LARGEST_MAP_BYTES = 3_000
+# A hosted judge may be asked about far more claims than anyone will look at.
+MOST_JUDGED = 2_000
+READERS = 4
+
+
+def save_thumbnails(run: Run, read_image: Callable[[str], bytes]) -> None:
+    """Store the pictures of the rows on the page, of the judge's random sample and of the map."""
+    rows = _distinct(shown_rows(run))
+    judged = _images_of(run, run.answers.filter(purpose="sample"), rows).head(MOST_JUDGED)
+    large = pl.concat([rows, judged])
+    points = _images_of(run, shown_points(run), large)
+    row_bytes = min(pictures.LARGEST_BYTES, ROW_BYTES // max(len(rows), 1))
+    map_bytes = min(LARGEST_MAP_BYTES, MAP_BYTES // max(len(points), 1))
+    jobs = [(*row, row_bytes) for row in large.rows()] + [
+        (*row, map_bytes) for row in points.rows()
+    ]
+
+    stored = []
+    with ThreadPoolExecutor(READERS) as pool, track("Making thumbnails", len(jobs)) as advance:
+        made = pool.map(lambda job: _thumbnail(read_image, *job), jobs)
+        for (key, _, _), webp in zip(jobs, made, strict=True):
+            advance(1)
+            if webp:
+                stored.append((key, webp))
+    file = io.BytesIO()
+    pl.DataFrame(stored, schema=SCHEMA, orient="row").write_parquet(file)
+    write_atomic(run.path / THUMBNAILS, file.getvalue())
+
+
+def load_thumbnails(run: Run) -> dict[str, bytes]:
+    """WebP pictures by image key. Empty if the audit kept none."""
+    path = run.path / THUMBNAILS
+    if not path.exists():
+        return {}
+    try:
+        return dict(pl.read_parquet(path, glob=False).select(SCHEMA.names()).iter_rows())
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise CapcheckError(
+            f"{path} is damaged. Run the audit again to rebuild it, or add --no-images."
+        ) from error
+
+
+def _distinct(samples: pl.DataFrame) -> pl.DataFrame:
+    readable = samples.select("image_key", "image").drop_nulls()
+    return readable.unique("image_key", keep="first", maintain_order=True)
+
+
+def _images_of(run: Run, table: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    samples = run.samples.filter(pl.col("id").is_in(table["sample_id"].implode()))
+    return _distinct(samples).join(known, on="image_key", how="anti").sort("image_key")
+
+
+def _thumbnail(
+    read_image: Callable[[str], bytes], key: str, image: str, most_bytes: int
+) -> bytes | None:
+    try:
+        data = read_image(image)
+        # A file that changed after it was scored must not stand as evidence for that score.
+        if digest(data) != key:
+            return None
+        return pictures.encode(decode_image(data, pictures.side_for(most_bytes)), most_bytes)
+    except BadImage:
+        return None

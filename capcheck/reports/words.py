@@ -1,0 +1,34 @@
+"""Figures and findings in plain words, the same on the page and on the terminal."""
+
+from capcheck.core.findings import Interval, Pattern
+
+
+def percent(share: float) -> str:
+    """Rounding never turns some into none, or most into all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def percent_range(interval: Interval) -> str:
+    return f"{percent(interval.low)} to {percent(interval.high)}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def pattern_name(pattern: Pattern) -> str:
+    """A label that asserts nothing, so that it suits a dismissed pattern too."""
+    claim = f"“no {pattern.claim}”" if pattern.kind == "absence" else f"“{pattern.claim}”"
+    return f"{claim} in images with {pattern.trigger}" if pattern.trigger else claim
+
+
+def pattern_sentence(pattern: Pattern) -> str:
+    return pattern.summary or f"Captions wrongly claim {pattern_name(pattern)}."
