@@ -1,0 +1,97 @@
+"""Finding and loading a transformers checkpoint, quietly and with errors that give the fix."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from capcheck.core.errors import CapcheckError
+from capcheck.core.progress import say
+from capcheck.core.text import digest
+from capcheck.models.cache import Cache
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    spec: str
+    name: str
+    revision: str
+
+    @contextmanager
+    def loading(self, expected: str) -> Iterator[None]:
+        """Wrap the calls that load this checkpoint. `expected` says what kind of model fits."""
+        say(f"Loading {self.name} (it is downloaded on first use)")
+        try:
+            with _quiet():
+                yield
+        except CapcheckError:
+            raise
+        except Exception as error:  # transformers raises nearly every type of error
+            raise CapcheckError(
+                f"Cannot load {self.spec}: {_first_line(error)} Check that it is {expected}, "
+                "and that its files are all there or can be downloaded."
+            ) from error
+
+    def check_once(self, cache: Cache, role: str, load: Callable[[], object]) -> None:
+        """Prove that this checkpoint loads, unless it is known to."""
+        key = digest("loads", role, self.spec, self.revision)
+        if cache.get(key) is None:
+            load()
+            cache.put("marker", key, b"")
+
+
+def find_checkpoint(spec: str) -> Checkpoint:
+    """Resolve `hf:MODEL_OR_FOLDER` to a revision, without the network once it is downloaded."""
+    scheme, _, name = spec.partition(":")
+    if scheme != "hf" or not name:
+        raise CapcheckError(
+            f"{spec!r} does not name a local model. Write hf:MODEL or hf:FOLDER, "
+            "such as hf:google/siglip2-base-patch16-224."
+        )
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise CapcheckError(
+                f"{folder} has no config.json. Name a folder written by save_pretrained()."
+            )
+        files = [(file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file()]
+        state = [f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files]
+        return Checkpoint(spec, str(folder), digest(*state))
+    return Checkpoint(spec, name, _hub_revision(spec, name))
+
+
+def _hub_revision(spec: str, name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        with _quiet():
+            config = try_to_load_from_cache(name, "config.json")
+            if not isinstance(config, str):
+                config = hf_hub_download(name, "config.json")
+    except Exception as error:
+        raise CapcheckError(
+            f"Cannot find the model {spec}: {_first_line(error)} Check the name and the "
+            "connection to huggingface.co, or download it elsewhere and pass hf:FOLDER."
+        ) from error
+    return Path(config).parent.name
+
+
+def _first_line(error: Exception) -> str:
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[0][:300].rstrip(".") + "."
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from huggingface_hub.utils import disable_progress_bars
+
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    disable_progress_bars()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

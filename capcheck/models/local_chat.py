@@ -1,0 +1,57 @@
+"""A transformers image-text-to-text model as a chat model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from capcheck.core.errors import BadImage
+from capcheck.core.types import ModelInfo, Picture
+from capcheck.models.cache import Cache
+from capcheck.models.chat import ChatModel, Reply, Request
+from capcheck.models.checkpoint import find_checkpoint
+from capcheck.models.runtime import choose_runtime, on_each_core
+
+if TYPE_CHECKING:
+    from capcheck.models.vision_language import VisionLanguageModel
+
+
+class LocalChat(ChatModel):
+    """The weights are loaded only when a reply is missing from the cache."""
+
+    def __init__(self, spec: str, cache: Cache) -> None:
+        self._checkpoint = find_checkpoint(spec)
+        self._runtime = choose_runtime()
+        super().__init__(ModelInfo(spec, self._checkpoint.revision, self._runtime.name), cache)
+
+    def prepare(self) -> None:
+        self._checkpoint.check_once(self.cache, "chat", lambda: self._model)
+
+    @cached_property
+    def _model(self) -> VisionLanguageModel:
+        with self._checkpoint.loading(
+            "a transformers image-text-to-text model with a chat template"
+        ):
+            from capcheck.models.vision_language import load_model
+
+            return load_model(self._checkpoint, self._runtime, self.cache)
+
+    def _run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        model = self._model
+        groups: dict[tuple[Picture, ...], list[int]] = defaultdict(list)
+        for index, request in enumerate(requests):
+            groups[request.pictures].append(index)
+
+        def answer(indices: list[int]) -> list[tuple[int, Reply]]:
+            group = [requests[index] for index in indices]
+            try:
+                replies = model.reply([picture.load() for picture in group[0].pictures], group)
+            except BadImage as error:
+                replies = [Reply(error=str(error))] * len(group)
+            return list(zip(indices, replies, strict=True))
+
+        spread = on_each_core if model.thread_safe and len(groups) > 1 else map
+        for replies in spread(answer, groups.values()):
+            yield from replies

@@ -1,0 +1,76 @@
+"""Where and how local models run."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from capcheck.core.errors import CapcheckError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+RUNTIMES = ("cpu-int8", "cpu-float", "cuda", "mps")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+
+    @property
+    def device(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device == "cpu"
+
+    @property
+    def int8(self) -> bool:
+        return self.name == "cpu-int8"
+
+    @property
+    def dtype(self) -> Any:
+        import torch
+
+        return torch.float32 if self.on_cpu else torch.float16
+
+
+def choose_runtime() -> Runtime:
+    """The one named by CAPCHECK_RUNTIME, else a GPU, else int8 on the CPU."""
+    if name := os.environ.get("CAPCHECK_RUNTIME"):
+        if name not in RUNTIMES:
+            raise CapcheckError(
+                f"Set CAPCHECK_RUNTIME to one of {', '.join(RUNTIMES)}, not {name!r}."
+            )
+        return Runtime(name)
+    import torch
+
+    if torch.cuda.is_available():
+        return Runtime("cuda")
+    return Runtime("mps" if torch.backends.mps.is_available() else "cpu-int8")
+
+
+def on_each_core(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """Yield `work(job)` in order, with one single-threaded job running on each core.
+
+    That beats splitting each matrix product over the cores, and lets one job decode its images
+    while the others run the model.
+    """
+    import torch
+
+    cores = torch.get_num_threads()
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
