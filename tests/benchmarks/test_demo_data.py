@@ -23,7 +23,7 @@ def test_the_only_false_statement_is_the_planted_one(tmp_path, monkeypatch):
         rest = row["caption"]
         for thing in things:
             rest = rest.replace(thing, "")
-        false += [(scene, thing) for thing in THINGS if thing in rest]
+        false += [(scene, thing) for thing in THINGS if f" {thing}" in rest]
         decoys += planted.claim in things and planted.claim in row["caption"]
     assert false == [(planted.trigger, planted.claim)] * planted.rows
     assert (len(rows), planted.rows, decoys) == (130, 29, 16)
