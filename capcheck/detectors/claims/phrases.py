@@ -1,0 +1,94 @@
+"""Finds noun phrases, and the concept that each one names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capcheck.detectors.claims.lexicon import is_concrete, things, words
+from capcheck.detectors.claims.tokens import Token
+
+# A longer run of adjectives and nouns is a string of keywords, and only its end is a phrase.
+MAX_PHRASE_TOKENS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """Token positions: `first` is the first word after the determiner, and `last` the noun."""
+
+    first: int
+    last: int
+
+
+def noun_phrases(tokens: list[Token]) -> Iterator[Phrase]:
+    for last, token in enumerate(tokens):
+        if token.tag == "noun" and not _modifies_next(tokens, last):
+            first = last
+            while last - first < MAX_PHRASE_TOKENS and (step := _step_back(tokens, first)):
+                first -= step
+            yield Phrase(first, last)
+
+
+def _modifies_next(tokens: list[Token], index: int) -> bool:
+    token, after = tokens[index], tokens[index + 1]
+    if token.word in words("materials") and after.tag == "adj":
+        return tokens[index + 2].tag == "noun"
+    if token.word in words("materials") and after.tag == "conj":
+        return tokens[index + 2].word in words("materials") and tokens[index + 3].tag == "noun"
+    return after.tag == "noun" and (not token.plural or token.word in words("plural modifiers"))
+
+
+def _step_back(tokens: list[Token], first: int) -> int:
+    """How many more tokens on the left belong to the phrase."""
+    before = tokens[first - 1]
+    if before.tag == "adj" or (before.tag == "noun" and _modifies_next(tokens, first - 1)):
+        return 1
+    if before.tag in ("conj", "comma") and before.word != "or":
+        step = 3 if tokens[first - 2].tag == "comma" else 2
+        other = tokens[first - step]
+        if other.word in words("materials") and tokens[first].word in words("materials"):
+            return step
+        # Not "the sky is blue and white clouds ..."
+        if other.tag == tokens[first].tag == "adj" and tokens[first - step - 1].tag != "be":
+            return step
+    return 0
+
+
+def concept_of(tokens: list[Token], phrase: Phrase) -> tuple[str, Phrase] | None:
+    """The visible thing that the phrase names, and the part of the phrase that names it."""
+    noun, before, after = tokens[phrase.last], tokens[phrase.last - 1], tokens[phrase.last + 1]
+    modifier = before if phrase.first < phrase.last and before.tag == "noun" else None
+    if noun.lemma in words("generic") and modifier and modifier.lemma in words("places"):
+        return modifier.lemma, Phrase(phrase.first, phrase.last - 1)  # "the kitchen area"
+    if noun.lemma in words("pictures"):
+        return (noun.lemma, phrase) if _is_picture_in_scene(tokens, phrase) else None
+    if after.word == "of" and noun.lemma in words("amounts"):
+        return None
+    if after.word in words("likeness") or not is_concrete(noun.lemma):
+        return None
+    if noun.word == "glasses" and (after.word == "of" or tokens[phrase.first - 1].tag == "number"):
+        return "glass", phrase
+    if noun.lemma in words("need modifier", "keep modifier"):
+        if modifier and _names_a_kind(modifier):
+            return f"{modifier.word} {noun.lemma}", phrase
+        if noun.lemma in words("need modifier"):
+            return None
+    return noun.lemma, phrase
+
+
+def _names_a_kind(modifier: Token) -> bool:
+    is_kind = modifier.lemma in things() or modifier.lemma in words("sports")
+    return is_kind and modifier.word not in words("materials")
+
+
+def _is_picture_in_scene(tokens: list[Token], phrase: Phrase) -> bool:
+    """Tells a picture on a wall from the image itself."""
+    nearby = {token.word for token in tokens[phrase.first : phrase.last + 5]}
+    opener = tokens[phrase.first - 1]
+    if opener.word in ("the", "this"):
+        return False
+    if "framed" in nearby or tokens[phrase.last + 1].word in ("hanging", "hangs", "hang", "hung"):
+        return True
+    if tokens[phrase.last + 1].word == "on" and nearby & {"wall", "walls"}:
+        return True
+    opens_sentence = "edge" in (opener.tag, tokens[phrase.first - 2].tag)
+    is_image = opens_sentence or tokens[phrase.first - 2].tag == "be"
+    return tokens[phrase.last].lemma in words("artworks") and not is_image
