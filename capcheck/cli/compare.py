@@ -1,0 +1,54 @@
+"""`capcheck compare`."""
+
+from pathlib import Path
+
+import click
+
+from capcheck.cli.gate import FILE, refuse_overwriting
+
+
+@click.command("compare")
+@click.argument("run_a", type=click.Path(path_type=Path))
+@click.argument("run_b", type=click.Path(path_type=Path))
+@click.option("--review", type=FILE, help="Decisions on either run, to score both judges against.")
+@click.option(
+    "--format",
+    "printed",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="What to print.",
+)
+@click.option("--json", type=FILE, help="Also write the comparison as JSON.")
+@click.option("--html", type=FILE, help="Also write a page, with pictures.")
+def command(
+    run_a: Path,
+    run_b: Path,
+    review: Path | None,
+    printed: str,
+    json: Path | None,
+    html: Path | None,
+) -> None:
+    """Show which patterns are new, gone, better or worse in RUN_B than in RUN_A.
+
+    For two judges on the same data and seed, also show how far they agree.
+    """
+    from capcheck.auditor.compare import compare
+    from capcheck.auditor.run import Run
+    from capcheck.core.files import write_atomic
+    from capcheck.reports.comparison import print_comparison
+
+    refuse_overwriting(list(filter(None, [json, html])), runs=[run_a, run_b], files=[review])
+    a, b = Run(run_a), Run(run_b)
+    comparison = compare(a, b, review=review)
+    as_json = comparison.model_dump_json(indent=2, ensure_ascii=True)
+    if json:
+        write_atomic(json, f"{as_json}\n")
+    if html:
+        from capcheck.reports.comparison_page import comparison_page
+
+        write_atomic(html, comparison_page(comparison, a, b))
+    if printed == "json":
+        click.echo(as_json)
+    else:
+        print_comparison(comparison)

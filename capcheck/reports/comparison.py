@@ -1,0 +1,75 @@
+"""Two runs side by side, on the terminal."""
+
+from capcheck.auditor.agreement import JudgeAgreement
+from capcheck.auditor.changes import PatternChange
+from capcheck.auditor.compare import Comparison
+from capcheck.core.findings import Interval, Pattern
+from capcheck.core.text import printable
+from capcheck.reports.tables import Table, print_tables
+
+DISAGREEMENTS_SHOWN = 10
+
+
+def print_comparison(comparison: Comparison) -> None:
+    print(printable(f"A: {comparison.run_a}\nB: {comparison.run_b}\n"))
+    shares = [[s.name, _share(s.a), _share(s.b), s.change] for s in comparison.shares]
+    print_tables([Table("Shares", ["Share", "A", "B", "B is"], shares)])
+    if comparison.patterns:
+        print_tables([_patterns(comparison.patterns)])
+    else:
+        print("Neither run has a confirmed or suspected pattern.\n")
+    if comparison.judges:
+        print_tables(_judges(comparison.judges))
+    for note in comparison.notes:
+        print(printable(note))
+
+
+def _patterns(changes: list[PatternChange]) -> Table:
+    rows = [
+        [c.change, c.claim, c.trigger, _extent(c.a, c.share_a), _extent(c.b, c.share_b)]
+        for c in changes
+    ]
+    details = "\n".join(f"{c.claim}: {c.detail}" for c in changes if c.detail)
+    return Table("Patterns", ["In B", "Claim", "Trigger", "A", "B"], rows, details)
+
+
+def _extent(pattern: Pattern | None, share: Interval | None) -> str | None:
+    if pattern is None or share is None:
+        return None
+    false = f", {pattern.false_rate.estimate:.0%} false" if pattern.false_rate else ""
+    return f"{pattern.status}: {pattern.rows:,} rows ({share.estimate:.1%}){false}"
+
+
+def _judges(judges: JudgeAgreement) -> list[Table]:
+    rows: list[list[object]] = [
+        ["Random claims that both answered", judges.claims],
+        ["Agreement", _share(judges.agreement)],
+        ["Cohen's kappa", judges.kappa],
+    ]
+    if judges.reviewed:
+        rows += [
+            ["Reviewed claims that both answered", judges.reviewed],
+            ["Accuracy of A", _share(judges.accuracy_a)],
+            ["Accuracy of B", _share(judges.accuracy_b)],
+        ]
+    tables = [Table(f"Judges: A {judges.judge_a}, B {judges.judge_b}", ["Measure", "Value"], rows)]
+    if judges.disagreements:
+        shown = judges.disagreements[:DISAGREEMENTS_SHOWN]
+        tables.append(
+            Table(
+                "Disagreements: the probability that the image shows it",
+                ["Sample", "Claim", "A", "B", "Review"],
+                [
+                    [d.sample_id, d.concept, d.probability_a, d.probability_b, d.shown]
+                    for d in shown
+                ],
+                f"{len(shown)} of {len(judges.disagreements):,}. --html FILE shows the pictures.",
+            )
+        )
+    return tables
+
+
+def _share(share: Interval | None) -> str:
+    if share is None:
+        return "not measured"
+    return f"{share.estimate:.1%} ({share.low:.1%} to {share.high:.1%})"
