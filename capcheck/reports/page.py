@@ -44,6 +44,8 @@ def _environment() -> jinja2.Environment:
         percent_range=words.percent_range,
         counted=words.count,
         shorten=words.shorten,
+        without_secrets=words.without_secrets,
+        claim_name=words.claim_name,
         pattern_name=words.pattern_name,
         pattern_sentence=words.pattern_sentence,
         number="{:,}".format,

@@ -1,5 +1,7 @@
 """Figures and findings in plain words, the same on the page and on the terminal."""
 
+import re
+
 from capcheck.core.findings import Interval, Pattern
 
 
@@ -24,9 +26,19 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def without_secrets(text: str) -> str:
+    """A page is passed around, and a URL may hold a password or a signature."""
+    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return re.sub(r"(https?://[^?\s]*)\?\S*", r"\1", text)
+
+
+def claim_name(concept: str, kind: str) -> str:
+    return f"no {concept}" if kind == "absence" else concept
+
+
 def pattern_name(pattern: Pattern) -> str:
     """A label that asserts nothing, so that it suits a dismissed pattern too."""
-    claim = f"“no {pattern.claim}”" if pattern.kind == "absence" else f"“{pattern.claim}”"
+    claim = f"“{claim_name(pattern.claim, pattern.kind)}”"
     return f"{claim} in images with {pattern.trigger}" if pattern.trigger else claim
 
 

@@ -1,0 +1,33 @@
+"""Two runs side by side, as a page."""
+
+from capcheck.auditor.compare import Comparison
+from capcheck.auditor.run import Run
+from capcheck.reports.html import dataset_name
+from capcheck.reports.page import render
+from capcheck.reports.pictures import Album
+from capcheck.reports.rows import Rows
+from capcheck.reports.thumbnails import load_thumbnails
+
+EXAMPLES = 4
+MOST_DISAGREEMENTS = 60
+
+
+def comparison_page(comparison: Comparison, run_a: Run, run_b: Run, images: bool = True) -> str:
+    album = Album(load_thumbnails(run_a) | load_thumbnails(run_b) if images else {})
+    rows_a, rows_b = Rows(run_a), Rows(run_b)
+    changes = []
+    for change in comparison.patterns:
+        rows, pattern = (rows_b, change.b) if change.b else (rows_a, change.a)
+        assert pattern is not None
+        examples = rows.exhibits(pattern, pattern.examples[:EXAMPLES], album)
+        changes.append((change, pattern, examples))
+    disagreements = comparison.judges.disagreements if comparison.judges else []
+    return render(
+        "comparison.html.j2",
+        comparison=comparison,
+        runs=[(letter, run, dataset_name(run)) for letter, run in (("A", run_a), ("B", run_b))],
+        changes=changes,
+        disagreements=[
+            (case, album.take(case.image_key)) for case in disagreements[:MOST_DISAGREEMENTS]
+        ],
+    )

@@ -1,0 +1,82 @@
+"""Builds `report.html` from a run's folder, with no model and no dataset."""
+
+import os
+import shlex
+from collections import Counter
+from datetime import datetime
+from pathlib import Path, PurePath
+
+from capcheck.auditor.gate import gate, interrupted
+from capcheck.auditor.policy import Policy
+from capcheck.auditor.run import Run
+from capcheck.core.files import write_atomic
+from capcheck.reports import charts
+from capcheck.reports.page import render
+from capcheck.reports.pictures import Album
+from capcheck.reports.rows import Rows
+from capcheck.reports.thumbnails import load_thumbnails
+from capcheck.reports.words import without_secrets
+
+PolicyLike = Policy | str | os.PathLike[str] | None
+
+
+def write_report(run: Run, images: bool = True, policy: PolicyLike = None) -> Path:
+    """Write the run's page. It shows the gate's verdict under `policy`, or under the default."""
+    write_atomic(run.report, _page(run, images, policy))
+    return run.report
+
+
+def _page(run: Run, images: bool, policy: PolicyLike) -> str:
+    thumbnails = load_thumbnails(run) if images else {}
+    album = Album(thumbnails)
+    rows = Rows(run)
+    galleries = {pattern.id: rows.galleries(pattern, album) for pattern in run.patterns}
+    browsed = rows.for_browser()
+    image_map = charts.image_map(run)
+    points = image_map.points if image_map else []
+    return render(
+        "report.html.j2",
+        record=run.record,
+        finished=run.finished,
+        folder=shlex.quote(str(run.path)),
+        interrupted=interrupted(run),
+        notes=_notes(run),
+        name=dataset_name(run),
+        date=_date(run.record.created),
+        verdict=gate(run, policy),
+        own_policy=policy is not None,
+        galleries=galleries,
+        histogram=charts.histogram(run),
+        claims=charts.commonest_claims(run),
+        causes=charts.unscored_causes(run),
+        map=image_map,
+        shown=Counter(row["status"] for row in browsed),
+        has_pictures=bool(thumbnails),
+        data={
+            "run": run.record.created,
+            "rows": browsed,
+            "points": points,
+            "pictures": album.take_rest(item["key"] for item in browsed + points),
+        },
+    )
+
+
+def dataset_name(run: Run) -> str:
+    names = [PurePath(without_secrets(source)).name for source in run.record.dataset.data]
+    if len(names) > 2:
+        return f"{names[0]} and {len(names) - 1:,} more"
+    return " and ".join(names) or run.path.resolve().name
+
+
+def _notes(run: Run) -> list[str]:
+    notes = [note.text for note in run.record.notes]
+    hosts = sorted({model.sends_to for model in run.record.models.values() if model.sends_to})
+    untold = [host for host in hosts if not any(host in note for note in notes)]
+    return notes + [f"Images left the machine: they were sent to {host}." for host in untold]
+
+
+def _date(created: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(created):%Y-%m-%d %H:%M %Z}".strip()
+    except ValueError:
+        return created

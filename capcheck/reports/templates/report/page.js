@@ -1,0 +1,69 @@
+"use strict";
+// Users' text reaches the page only as text nodes, never as markup.
+const $ = (selector, within = document) => within.querySelector(selector);
+const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+const data = JSON.parse($("#data").textContent);
+document.body.classList.add("scripted");
+
+// A gallery's pictures are in the markup, so that they show without a script. They are not stored twice.
+const pictures = new Map(Object.entries(data.pictures));
+for (const image of $$("img[data-key]")) pictures.set(image.dataset.key, image.src);
+for (const image of $$("img[data-copy]")) image.src = pictures.get(image.dataset.copy);
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function counted(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+function onClick(selector, act) {
+  document.addEventListener("click", (event) => {
+    const element = event.target.closest(selector);
+    if (element) act(element);
+  });
+}
+
+function unfold(hash) {
+  const target = document.getElementById(hash.slice(1));
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) {
+    fold.open = true;
+  }
+}
+onClick('a[href^="#"]', (link) => unfold(link.hash));
+unfold(location.hash);
+
+let unfoldedForPrint = [];
+addEventListener("beforeprint", () => {
+  unfoldedForPrint.push(...$$(".pattern.confirmed, #dismissed, #settings").filter((fold) => !fold.open));
+  for (const fold of unfoldedForPrint) fold.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const fold of unfoldedForPrint) fold.open = false;
+  unfoldedForPrint = [];
+});
+
+onClick(".command button", async (button) => {
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+});
+
+onClick(".zoom", (button) => {
+  const { src, alt } = $("img", button);
+  const words = $("figcaption, .caption", button.closest("figure, .row"));
+  Object.assign($("#zoomed img"), { src, alt });
+  $("#zoomed p").replaceChildren(...words.cloneNode(true).childNodes);
+  $("#zoomed").showModal();
+});
+onClick("#zoomed", (dialog) => dialog.close());
+
