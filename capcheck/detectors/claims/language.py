@@ -2,11 +2,12 @@
 
 import re
 
-from capcheck.detectors.claims.lexicon import is_english, usual_tag, words
+from capcheck.detectors.claims.lexicon import is_english, singular, things, usual_tag, words
 from capcheck.detectors.claims.sentences import QUOTED
 
 # A caption's language shows in its first lines.
 SAMPLE_CHARS = 600
+_LAST_LATIN = "\u024f"
 _WORD = re.compile(rf"{QUOTED}|([^\W\d_]+)")
 
 
@@ -17,21 +18,21 @@ def is_foreign(caption: str, ignored: set[int]) -> bool:
         if match[1] and match.start() not in ignored
     ]
     letters = "".join(found)
-    if 2 * sum(letter > "\u024f" for letter in letters) > len(letters):
+    if not letters.isascii() and 2 * sum(letter > _LAST_LATIN for letter in letters) > len(letters):
         return True
     lower = [word.lower() for word in found]
-    english = sum(word in words("english markers") for word in lower)
-    foreign = sum(word in words("foreign markers") for word in lower)
+    english = sum(map(words("english markers").__contains__, lower))
+    # With a capital, "Los" or "Van" is more often part of a name.
+    as_written = lower if letters.isupper() else lower[:1] + found[1:]
+    foreign = sum(map(words("foreign markers").__contains__, as_written))
     if english > foreign:
         return False
-    # Names and invented subject words are unknown in every language.
-    telling = [
-        word
-        for word, written in zip(lower, found, strict=True)
-        if len(word) > 2
-        and word not in words("subject words", "foreign markers")
-        and (written.islower() or foreign or not usual_tag(word.title()) or usual_tag(word))
-    ]
-    unknown = sum(not is_english(word) for word in telling)
-    evidence = unknown + foreign - english
-    return evidence >= 2 and evidence > len(telling) - unknown
+    evidence = foreign - english
+    for word, written in zip(lower, found, strict=True):
+        if len(word) < 3 or word in words("subject words", "foreign markers"):
+            continue
+        if singular(word) in things() or (usual_tag(word) and usual_tag(word) != "FW"):
+            english += 1
+        elif not is_english(word) and (written.islower() or foreign):
+            evidence += 1  # A capital may be a name, which is unknown in every language.
+    return evidence >= 2 and evidence >= english + (not foreign)

@@ -13,9 +13,11 @@ CACHED_WORDS = 1 << 16
 # unlisted noun that common is abstract. A rarer one is taken to be concrete.
 COMMON_COUNT = 6
 
-_ABSTRACT_ENDING = re.compile(
+_ABSTRACT_SHAPE = re.compile(
     r"...(tion|sion|ment|ness|ity|ety|ance|ence|ancy|ency|ism|ship|hood|ogy|phy|ics|tude|ure|ery"
-    r"|age|acy|ing|dom|sis|time|day|ful|ous|ive|able|ible|ish|less|like|ward|ly|ic|ed|est)$"
+    r"|age|acy|ing|dom|sis|time|day|ful|ous|ive|able|ible|ish|less|like|ward|ly|ic|ed|est"
+    r"|ist|cy|sy|my|gy|thy|try|ory|ary|ia|al|out|off|up|over|ize|ise|th|scape|work|ware)$"
+    r"|^(un|non|anti|dis(?!h|c$)|mis|inter|multi)..."
 )
 
 
@@ -72,7 +74,26 @@ def is_english(word: str) -> bool:
         return False
     if "-" in word:
         return all(len(part) < 3 or is_english(part) for part in word.split("-"))
-    return bool(usual_tag(word)) or _in_dictionary(word)
+    return bool(usual_tag(word)) or _in_dictionary(word) or _is_closed_compound(word)
+
+
+def is_name(word: str) -> bool:
+    """Whether the dictionaries know a lower-case word only with a capital, as "london"."""
+    if usual_tag(word) or singular(word) in things() or not _in_dictionary(word):
+        return False
+    if simplemma.lemmatize(word, lang="en")[0].isupper():
+        return True
+    return usual_tag(word.title()).startswith("NNP") and not _in_dictionary(singular(word) + "s")
+
+
+def _is_closed_compound(word: str) -> bool:
+    """As "dogbed" and "swordfish", which end in a thing and so are things."""
+    stem = word.removesuffix("s")
+    return not stem.endswith(("ship", "hood")) and any(
+        stem[cut:] in things()
+        and (stem[:cut] in things() or (cut > 3 and usual_tag(stem[:cut]) == "NN"))
+        for cut in range(3, min(len(stem) - 2, 12))
+    )
 
 
 @lru_cache(CACHED_WORDS)
@@ -94,7 +115,9 @@ def singular(word: str) -> str:
     if "-" in word:
         first, _, last = word.rpartition("-")
         return f"{first}-{singular(last)}"
-    lemma = simplemma.lemmatize(word, lang="en").lower() if _in_dictionary(word) else word
+    if not _in_dictionary(word):
+        return word[:-1] if _is_closed_compound(word) else word
+    lemma = simplemma.lemmatize(word, lang="en").lower()
     return lemma if lemma in stems or word.endswith("ves") else word
 
 
@@ -121,6 +144,8 @@ def is_concrete(noun: str) -> bool:
     counts = _textblob_table("en-spelling.txt")
     if int(counts.get(noun, 0)) + int(counts.get(noun + "s", 0)) >= COMMON_COUNT:
         return False
-    if usual_tag(noun)[:2] in ("VB", "JJ", "RB") or _ABSTRACT_ENDING.search(noun):
+    if usual_tag(noun)[:2] in ("VB", "JJ", "RB"):
+        return False
+    if _ABSTRACT_SHAPE.search(noun) and not _is_closed_compound(noun):
         return False
     return is_english(noun)

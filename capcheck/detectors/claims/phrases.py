@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capcheck.detectors.claims.lexicon import is_concrete, things, words
-from capcheck.detectors.claims.tokens import Token
+from capcheck.detectors.claims.tokens import EDGE, Token
 
 # A longer run of adjectives and nouns is a string of keywords, and only its end is a phrase.
 MAX_PHRASE_TOKENS = 10
@@ -54,29 +54,50 @@ def _step_back(tokens: list[Token], first: int) -> int:
 
 def concept_of(tokens: list[Token], phrase: Phrase) -> tuple[str, Phrase] | None:
     """The visible thing that the phrase names, and the part of the phrase that names it."""
-    noun, before, after = tokens[phrase.last], tokens[phrase.last - 1], tokens[phrase.last + 1]
-    modifier = before if phrase.first < phrase.last and before.tag == "noun" else None
-    if noun.lemma in words("generic") and modifier and modifier.lemma in words("places"):
-        return modifier.lemma, Phrase(phrase.first, phrase.last - 1)  # "the kitchen area"
+    noun = tokens[phrase.last]
+    before = tokens[phrase.last - 1] if phrase.first < phrase.last else EDGE
+    is_place = noun.lemma in words("generic") and before.lemma in words("places")
+    if is_place or (noun.lemma in words("portions") and _names_a_kind(before)):
+        return before.lemma, Phrase(phrase.first, phrase.last - 1)  # "the kitchen area"
     if noun.lemma in words("pictures"):
         return (noun.lemma, phrase) if _is_picture_in_scene(tokens, phrase) else None
-    if after.word == "of" and noun.lemma in words("amounts"):
+    if not is_concrete(noun.lemma) or _has_other_sense(tokens, phrase):
         return None
-    if after.word in words("likeness") or not is_concrete(noun.lemma):
-        return None
-    if noun.word == "glasses" and (after.word == "of" or tokens[phrase.first - 1].tag == "number"):
+    is_counted = tokens[phrase.first - 1].tag == "number" or tokens[phrase.last + 1].word == "of"
+    if noun.word == "glasses" and is_counted:
         return "glass", phrase
-    if noun.lemma in words("need modifier", "keep modifier"):
-        if modifier and _names_a_kind(modifier):
-            return f"{modifier.word} {noun.lemma}", phrase
-        if noun.lemma in words("need modifier"):
-            return None
-    return noun.lemma, phrase
+    is_likeness = before.word == "toy" or (before.word == "stuffed" and noun.animate)
+    keeps = noun.lemma in words("need modifier", "keep modifier") and _names_a_kind(before)
+    if is_likeness or keeps:
+        return f"{before.word} {noun.lemma}", phrase
+    return None if noun.lemma in words("need modifier") else (noun.lemma, phrase)
+
+
+def _has_other_sense(tokens: list[Token], phrase: Phrase) -> bool:
+    """Whether a word that can name a thing is here a measure, a likeness, a deed or an idiom."""
+    lead, opener = tokens[phrase.first - 2 : phrase.first]
+    noun, after, later = tokens[phrase.last : phrase.last + 3]
+    if after.word == "of" and noun.lemma in words("amounts"):
+        return True
+    if after.word in words("likeness") and later.tag in ("noun", "adj") and not noun.plural:
+        return True
+    if after.tag == "owner" and (noun.word in words("generic owners") or later.word == "eye"):
+        return True
+    if noun.word in words("needs article") and opener.word not in ("a", "an", "one"):
+        is_ball = noun.word.endswith("ball")
+        return not (is_ball and opener.tag == "det")
+    if noun.word in words("deeds") and lead.lemma in words("light verbs"):
+        return True
+    endings = (
+        f"{tokens[phrase.last - 1].word} {noun.word}",
+        f"{lead.word} {opener.word} {noun.word}",
+    )
+    return not words("idioms").isdisjoint(endings)
 
 
 def _names_a_kind(modifier: Token) -> bool:
     is_kind = modifier.lemma in things() or modifier.lemma in words("sports")
-    return is_kind and modifier.word not in words("materials")
+    return is_kind and modifier.tag == "noun" and modifier.word not in words("materials")
 
 
 def _is_picture_in_scene(tokens: list[Token], phrase: Phrase) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capcheck.core.types import Claim, ClaimKind, Span
-from capcheck.detectors.claims.lexicon import words
+from capcheck.detectors.claims.lexicon import is_english, words
 from capcheck.detectors.claims.phrases import Phrase, concept_of, noun_phrases
 from capcheck.detectors.claims.scope import unasserted
 from capcheck.detectors.claims.tagger import tag
@@ -12,6 +12,8 @@ from capcheck.detectors.claims.tokens import MARGIN, Token, tokenize
 
 def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool) -> Iterator[Claim]:
     """`cut_off` says that the sentence was left unfinished, so its last phrase may be too."""
+    if cut_off:
+        sentence = sentence[0], sentence[0] + len(caption[slice(*sentence)].rstrip(". \u2026"))
     tokens = tokenize(caption, sentence, ignored)
     tag(tokens)
     hidden = unasserted(tokens)
@@ -44,33 +46,22 @@ def _before_determiner(tokens: list[Token], phrase: Phrase) -> int:
 
 
 def _is_doubtful(tokens: list[Token], phrase: Phrase, cut_off: bool) -> bool:
-    noun, after = tokens[phrase.last], tokens[phrase.last + 1]
+    noun, after, later = tokens[phrase.last : phrase.last + 3]
     lead = _before_determiner(tokens, phrase)
-    if cut_off and not any(token.word.isalpha() for token in tokens[phrase.last + 1 :][:2]):
-        return tokens[phrase.last + 2].tag == "edge" and after.tag != "comma"
+    if cut_off and phrase.last + 1 == len(tokens) - MARGIN:
+        return True
+    # In "a dog kennle", the thing is the word that could not be read.
+    is_misspelt = after.tag == "name" and after.word.isalpha() and not is_english(after.word)
+    if is_misspelt and not noun.plural and noun.head not in words("people"):
+        return True
     # Of "a cup or a bowl", neither need be there.
-    if "or" in (after.word, tokens[lead].word) or (after.word, tokens[phrase.last + 2].word) == (
-        ",",
-        "or",
-    ):
-        return tokens[phrase.last + 2].word not in ("two", "more") and _offers_nouns(tokens, phrase)
-    if f"{tokens[phrase.first - 1].word} {noun.word}" in words("idioms"):
+    if tokens[lead].word == "or" and tokens[lead - 1].tag in ("noun", "comma"):
         return True
-    if f"{tokens[lead].word} {tokens[lead + 1].word} {noun.word}" in words("idioms"):
-        return True
+    if after.word == "or" and later.word not in ("two", "more"):
+        return later.tag in ("det", "number", "adj", "noun")
     # What a bottle holds is a guess.
-    return tokens[lead].word == "of" and noun.lemma in words("drinks") and _is_vessel(tokens, lead)
-
-
-def _offers_nouns(tokens: list[Token], phrase: Phrase) -> bool:
-    """Not so in "sitting on a bench or standing"."""
-    if tokens[phrase.last + 1].word == "or":
-        return tokens[phrase.last + 2].tag in ("det", "number", "adj", "noun")
-    return True
-
-
-def _is_vessel(tokens: list[Token], of: int) -> bool:
-    return tokens[of - 1].lemma in words("vessels")
+    is_contents = tokens[lead].word == "of" and tokens[lead - 1].lemma in words("vessels")
+    return is_contents and noun.lemma in words("drinks")
 
 
 def _is_quality(token: Token) -> bool:
@@ -107,18 +98,19 @@ def _attributes(tokens: list[Token], phrase: Phrase) -> Iterator[tuple[int, int]
         last = _colour_run(tokens, index, phrase.last)
         if last is None and _is_quality(tokens[index]):
             last = index
-        if last is not None and _describes_noun(tokens, index, last, phrase):
+        if last is not None and _describes_noun(tokens, index, last):
             yield index, last
         index = (index if last is None else last) + 1
     if tokens[phrase.last + 1].tag == "be" and _is_subject(tokens, phrase):
         yield from _predicate(tokens, phrase.last + 2)
 
 
-def _describes_noun(tokens: list[Token], first: int, last: int, phrase: Phrase) -> bool:
+def _describes_noun(tokens: list[Token], first: int, last: int) -> bool:
     """Not so in "red haired doll" and "red or blue bus"."""
     after = tokens[last + 1]
-    if after.word.endswith("ed") and after.word not in ("colored", "coloured", "painted"):
-        return last + 1 == phrase.last
+    of_whole = after.word in ("colored", "coloured", "painted") or after.word in words("patterns")
+    if after.word.endswith("ed") and after.tag != "noun" and not of_whole:
+        return False
     return tokens[first - 1].word != "or"
 
 
@@ -156,6 +148,8 @@ def _action(tokens: list[Token], phrase: Phrase) -> tuple[int, str] | None:
     if verb.tag not in ("verb", "ing") or after.tag in ("det", "number", "noun", "pron"):
         return None
     if after.word == "or" or (after.tag == "adj" and tokens[index + 2].tag == "noun"):
+        return None
+    if verb.lemma in ("fly", "flying") and tokens[phrase.last].head in words("people"):
         return None
     for entry in words("actions"):
         forms = entry.split(":")

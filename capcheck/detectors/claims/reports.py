@@ -8,13 +8,14 @@ from capcheck.core.types import Claim, ClaimKind, ParsedCaption, Span
 from capcheck.detectors.claims.lexicon import singular, words
 from capcheck.detectors.claims.sentences import split_sentences, trimmed
 
-_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+){0,3}|[,;:()]")
+_WORD = re.compile(r"[^\W_]+|[,;:()]")
 _SIDES = {"left": "left", "right": "right", "bilateral": "bilateral", "both": "bilateral"}
-_SIDES |= {"left-sided": "left", "right-sided": "right", "bilaterally": "bilateral"}
-_SIDES |= {"bibasilar": "bilateral", "bibasal": "bilateral"}
+_SIDES |= dict.fromkeys(("bilaterally", "bibasilar", "bibasal"), "bilateral")
 _SIDES |= dict.fromkeys(("lul", "lll"), "left") | dict.fromkeys(("rul", "rml", "rll"), "right")
 # How many words may lie between a finding and the side or the verdict that goes with it.
 NEARBY = 8
+# One word that only radiologists use makes a report, and so do three that any doctor uses.
+REPORT_WEIGHT = 3
 
 
 @cache
@@ -32,15 +33,13 @@ def _heading() -> re.Pattern[str]:
 
 
 def is_report(caption: str) -> bool:
-    """One word that only radiologists use is enough. Words that any doctor uses take three."""
+    """Weighs medical words against everyday ones, as a photo of a clinic is not a report."""
     found = set(re.findall(r"[a-z]+(?:-ray)?", caption.lower()))
-    if found & words("radiology words"):
+    weight = REPORT_WEIGHT * len(found & words("radiology words"))
+    weight += len(found & words("clinical words"))
+    if weight and re.search(r"\b(findings|impression) ?:", caption, re.IGNORECASE):
         return True
-    hints = len(found & words("clinical words"))
-    if not hints:
-        return False
-    has_sections = re.search(r"\b(findings|impression) ?:", caption, re.IGNORECASE)
-    return bool(has_sections) or (hints >= 3 and not found & words("photo words"))
+    return weight >= REPORT_WEIGHT * (1 + len(found & words("photo words")))
 
 
 def parse_report(caption: str, ignored: set[int]) -> ParsedCaption:

@@ -4,7 +4,8 @@ from capcheck.detectors.claims.lexicon import words
 from capcheck.detectors.claims.tokens import MARGIN, Token
 
 # How far a cue reaches, from least to most.
-NOTHING, PHRASES, PAUSE, CLAUSE, SENTENCE = range(5)
+NOTHING, PHRASES, PAUSE, CLAUSE, ASIDE, SENTENCE = range(6)
+MAX_SUBJECT_TOKENS = 12
 _IN_PHRASES = ("det", "number", "adj", "noun", "name", "owner", "conj", "comma", "adv")
 
 
@@ -13,19 +14,18 @@ def unasserted(tokens: list[Token]) -> set[int]:
     if tokens[-MARGIN - 1].word == "?":
         return set(range(len(tokens)))
     hidden: set[int] = set()
-    reach = NOTHING
-    clause_start = MARGIN
+    reach, denied = NOTHING, False
     for index in range(MARGIN, len(tokens) - MARGIN):
+        word = tokens[index].word
         if reach and _ends(reach, tokens, index):
             reach = NOTHING
-        if _starts_clause(tokens, index):
-            clause_start = index + 1
         if reach:
             hidden.add(index)
-        reach = max(reach, _reach(tokens, index))
-        if _withdraws_subject(tokens, index, clause_start):
-            hidden.update(range(clause_start, index))
-            clause_start = index
+        denied = denied or word in ("no", "not", "without")
+        # "No people in the street, such as vendors"
+        reach = max(reach, CLAUSE if denied and word == "such as" else _reach(tokens, index))
+        if word in words("denies clause", "absence", "guesses"):
+            hidden.update(_withdrawn_subject(tokens, index))
     return hidden
 
 
@@ -33,18 +33,20 @@ def _reach(tokens: list[Token], index: int) -> int:
     before, token, after = tokens[index - 1 : index + 2]
     word = token.word
     if word in words("guesses"):
+        if token.tag == "adv" and before.tag == "comma" and after.tag == "det":
+            return ASIDE  # "a person, likely a chef, stands at a stove"
         return NOTHING if tokens[index + 2].word == "seen" else SENTENCE
     if word in words("denies clause"):
         return NOTHING if after.word in ("only", "just", "far") else CLAUSE
     if word in words("denies phrase"):
-        return PHRASES
+        return PAUSE if after.tag == "ing" else PHRASES
     if word in words("intents"):
         return PAUSE
     if token.tag == "to" and after.tag in ("verb", "be", "aux"):
         return NOTHING if before.lemma in ("appear", "seem", "appearing") else PAUSE
     if word == "like":
         gives_examples = before.tag == "noun" and before.plural
-        return NOTHING if gives_examples else PAUSE
+        return NOTHING if gives_examples else PAUSE if after.tag == "pron" else PHRASES
     if word == "as" and after.word in ("a", "an"):
         # "serves as a table", but not "smiles as a dog runs by"
         return PHRASES if before.tag != "comma" else NOTHING
@@ -59,8 +61,9 @@ def _ends(reach: int, tokens: list[Token], index: int) -> bool:
     token, after = tokens[index], tokens[index + 1]
     if token.word in (";", "but", ")"):
         return True
-    if reach == SENTENCE:
-        return False
+    if reach >= ASIDE:
+        resumes = token.tag == "comma" and after.tag in ("verb", "be", "ed", "ing")
+        return reach == ASIDE and resumes
     if _starts_clause(tokens, index):
         return True
     if reach == PAUSE:
@@ -74,19 +77,29 @@ def _starts_clause(tokens: list[Token], index: int) -> bool:
         return True
     if token.word == "and":
         return after.word in ("there", "it", "he", "she", "they") or (
-            before.tag == "comma" and after.word in ("the", "a", "an")
+            before.tag == "comma" and (after.word in ("the", "a", "an") or after.tag == "number")
         )
     return token.tag == "comma" and after.word in ("with", "there")
 
 
-def _withdraws_subject(tokens: list[Token], index: int, clause_start: int) -> bool:
-    """As in "the driver is not visible" and "a dog may be hiding"."""
+def _withdrawn_subject(tokens: list[Token], index: int) -> range:
+    """The subject of "the driver is not visible" and "a dog may be hiding"."""
     before, token = tokens[index - 1], tokens[index]
-    if token.word in ("not", "n't", "cannot", "no longer", "nowhere"):
-        following = tokens[index + 1 : index + 4]
-        return any(other.word in words("presence") for other in following)
-    if token.word in words("absence"):
-        return before.tag == "be" and tokens[index + 1].tag != "det"
-    if token.word in ("may", "might", "could", "would") and tokens[index + 2].word != "seen":
-        return tokens[clause_start].word in ("a", "an", "some") and index - clause_start < 5
-    return False
+    first = index - (before.tag in ("be", "aux"))
+    while index - first < MAX_SUBJECT_TOKENS and tokens[first - 1].tag in (*_IN_PHRASES, "prep"):
+        if _starts_clause(tokens, first - 1):
+            break
+        first -= 1
+    if tokens[first - 1].tag in ("be", "verb", "aux"):
+        # An earlier clause runs up to the last "and".
+        first = max(
+            (at + 1 for at in range(first, index) if tokens[at].tag == "conj"), default=first
+        )
+    if token.word in words("denies clause"):
+        withdrawn = any(other.word in words("presence") for other in tokens[index + 1 : index + 4])
+    elif token.word in words("absence"):
+        withdrawn = before.tag == "be" and tokens[index + 1].tag != "det"
+    else:
+        is_new = tokens[first].word in ("a", "an", "some")
+        withdrawn = token.tag == "aux" and is_new and tokens[index + 2].word != "seen"
+    return range(first, index) if withdrawn else range(0)

@@ -40,7 +40,7 @@ class Token:
     @property
     def animate(self) -> bool:
         living = words("people", "animals")
-        return self.lemma in living or (self.head in words("people") and self.tag == "noun")
+        return self.tag == "noun" and (self.lemma in living or self.head in words("people"))
 
 
 EDGE = Token("", 0, 0, "edge", "")
@@ -97,46 +97,44 @@ def _open_class(word: str, lemma: str) -> str:
         return "ed"
     if penn:
         return _PENN.get(penn[:2], "mark")
-    if usual_tag(word.title()).startswith("NNP") and not usual_tag(lemma):
+    if lexicon.is_name(word):
         return "name"
-    if word.endswith("ly"):
+    if word.endswith("ly") and not word.endswith("fly"):
         return "adv"
     return "adj" if word.endswith(("ous", "ful", "ish", "less", "ic", "ive", "able")) else "noun"
 
 
 @cache
 def _phrase_starts() -> frozenset[str]:
-    return frozenset(entry.split()[0] for entry in (*things(), *_fixed_tags()) if " " in entry)
+    entries = (*things(), *_fixed_tags(), *words("often split"))
+    return frozenset(entry.split()[0] for entry in entries if " " in entry)
 
 
 def _join_phrases(tokens: list[Token]) -> list[Token]:
-    joined, index = [], 0
+    joined, index, starts = [], 0, _phrase_starts()
     while index < len(tokens):
         token, size = tokens[index], 1
-        for length in (3, 2) if token.word in _phrase_starts() else (2,):
-            if phrase := _phrase(tokens[index : index + length]):
-                token, size = phrase, length
-                break
+        if token.word in starts and index + 1 < len(tokens):
+            for length in (3, 2):
+                if phrase := _phrase(tokens[index : index + length]):
+                    token, size = phrase, length
+                    break
         joined.append(token)
         index += size
     return joined
 
 
 def _phrase(parts: list[Token]) -> Token | None:
-    if len(parts) < 2:
-        return None
-    first, last = parts[0], parts[-1]
-    if first.word in _phrase_starts():
-        lead = " ".join(part.word for part in parts[:-1])
-        word = f"{lead} {last.word}"
-        if word in _fixed_tags():
-            return Token(word, first.start, last.end, _fixed_tags()[word], word)
-        for lemma in (word, f"{lead} {last.lemma}", f"{lead} {last.word.removesuffix('es')}"):
-            if lemma in things():
-                return Token(word, first.start, last.end, "noun", lemma)
-    # "surf board", "lap top"
-    if len(parts) == 2 and first.word + last.lemma in words("often split") and first.word:
-        return Token(first.word + last.word, first.start, last.end, "noun", first.word + last.lemma)
+    start, last = parts[0].start, parts[-1]
+    lead = " ".join(part.word for part in parts[:-1])
+    word = f"{lead} {last.word}"
+    if word in _fixed_tags():
+        return Token(word, start, last.end, _fixed_tags()[word], word)
+    for lemma in (word, f"{lead} {last.lemma}", f"{lead} {last.word.removesuffix('es')}"):
+        if lemma in things():
+            return Token(word, start, last.end, "noun", lemma)
+        if lemma in words("often split"):
+            return Token(word.replace(" ", ""), start, last.end, "noun", lemma.replace(" ", ""))
     return None
 
 
