@@ -128,8 +128,9 @@ def _irregular() -> dict[str, str]:
 
 @lru_cache(CACHED_WORDS)
 def can_be_verb(stem: str) -> bool:
-    forms = (stem + "ing", stem.removesuffix("e") + "ing", stem + stem[-1:] + "ing")
-    return stem in words("verbs") or any(usual_tag(form) == "VBG" for form in forms)
+    bases = (stem.removesuffix("e"), stem + stem[-1:])
+    forms = (base + ending for base in bases for ending in ("ing", "ed"))
+    return stem in words("verbs") or any(usual_tag(form).startswith("VB") for form in forms)
 
 
 @lru_cache(CACHED_WORDS)

@@ -66,6 +66,8 @@ def concept_of(tokens: list[Token], phrase: Phrase) -> tuple[str, Phrase] | None
     is_counted = tokens[phrase.first - 1].tag == "number" or tokens[phrase.last + 1].word == "of"
     if noun.word == "glasses" and is_counted:
         return "glass", phrase
+    if noun.word == "plate" and _is_about_baseball(tokens, phrase):
+        return "home plate", phrase
     is_likeness = before.word == "toy" or (before.word == "stuffed" and noun.animate)
     keeps = noun.lemma in words("need modifier", "keep modifier") and _names_a_kind(before)
     if is_likeness or keeps:
@@ -83,6 +85,8 @@ def _has_other_sense(tokens: list[Token], phrase: Phrase) -> bool:
         return True
     if after.tag == "owner" and (noun.word in words("generic owners") or later.word == "eye"):
         return True
+    if opener.tag == "owner" and lead.lemma == "viewer":
+        return True
     if noun.word in words("needs article") and opener.word not in ("a", "an", "one"):
         is_ball = noun.word.endswith("ball")
         return not (is_ball and opener.tag == "det")
@@ -93,6 +97,12 @@ def _has_other_sense(tokens: list[Token], phrase: Phrase) -> bool:
         f"{lead.word} {opener.word} {noun.word}",
     )
     return not words("idioms").isdisjoint(endings)
+
+
+def _is_about_baseball(tokens: list[Token], phrase: Phrase) -> bool:
+    nearby = tokens[max(phrase.first - 2 * MAX_PHRASE_TOKENS, 0) : phrase.last + MAX_PHRASE_TOKENS]
+    is_bare = phrase.first == phrase.last and tokens[phrase.first - 1].word == "the"
+    return is_bare and any(token.lemma in words("baseball") for token in nearby)
 
 
 def _names_a_kind(modifier: Token) -> bool:

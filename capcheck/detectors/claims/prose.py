@@ -129,6 +129,8 @@ def _predicate(tokens: list[Token], first: int) -> Iterator[tuple[int, int]]:
 def _is_subject(tokens: list[Token], phrase: Phrase) -> bool:
     """Whether a verb that comes next is about this phrase, and not an earlier one."""
     lead = _before_determiner(tokens, phrase)
+    if tokens[lead].tag == "owner":
+        return tokens[lead - 2].tag == "det" and tokens[lead - 3].tag == "edge"
     if tokens[lead].word == "of":
         return tokens[lead - 1].lemma in words("amounts", "pictures")
     if tokens[lead].tag == "verb":

@@ -20,6 +20,8 @@ def tag(tokens: list[Token]) -> None:
         token = tokens[index]
         if token.tag in ("noun", "verb"):
             token.tag = "verb" if _is_verb(tokens, index, opener, verb) else "noun"
+        elif tokens[index - 1].tag == "to" and token.word in words("verbs"):
+            token.tag = "verb"  # "to hit", which the dictionary has as a past tense
         elif token.tag in ("ing", "ed"):
             token.tag = "adj" if _is_modifier(tokens, index) else token.tag
         else:
