@@ -165,7 +165,13 @@ def _decide_patterns(found: Findings, review: Review) -> Findings:
     ]
     # A dismissed pattern is no finding, so there is nothing in it to overrule.
     rejected = [p.id for p in patterns if p.id in wrong and p.status != "dismissed"]
-    return replace(found, patterns=patterns).without(rejected, pinned=review.ids("claim"))
+    pinned = review.ids("claim")
+    # The audit gives each claim a verdict of its own only in the patterns that it confirmed.
+    promoted = [p.id for p in found.having("suspected") if p.id in right]
+    unsettled = in_patterns(promoted) & ~UNSUPPORTED & pl.col("judge").is_null()
+    verdict = pl.when(unsettled & ~among("claim_id", pinned)).then(pl.lit("unchecked"))
+    claims = found.claims.with_columns(verdict=verdict.otherwise("verdict"))
+    return Findings(found.samples, claims, patterns).without(rejected, pinned)
 
 
 def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> Findings:
