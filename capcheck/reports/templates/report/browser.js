@@ -85,7 +85,7 @@ function rowElement(row) {
   const tags = row.patterns
     .filter((id) => patternNames.has(id))
     .map((id) => make("a", { href: `#pattern-${id}` }, `Pattern: ${patternNames.get(id)}`));
-  $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match ${row.score}`)]), ...tags);
+  $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match score ${row.score}`)]), ...tags);
 
   const findings = $(".findings", element);
   if (row.status === "unscored") {
@@ -98,8 +98,9 @@ function rowElement(row) {
 }
 
 function claimElement(claim) {
-  const judged = claim.judge === null ? "" : `The judge gives it a ${Math.round(100 * claim.judge)}% chance of being true.`;
-  return findingElement("claim", claim.id, `“${claim.name}” is ${claim.false ? "false" : "true"}`, judged && !claim.reason ? judged : claim.reason);
+  const judged = claim.judge === null ? "" : `judge: ${Math.round(100 * claim.judge)}% likely true`;
+  const statement = `“${claim.name}” is ${claim.false ? "false" : "true"}`;
+  return findingElement("claim", claim.id, statement, [claim.reason, judged].filter(Boolean).join(" · "));
 }
 
 function findingElement(type, id, statement, reason) {

@@ -2,7 +2,7 @@
 const REVIEW_FORMAT = 1;
 const STORE = `capcheck review ${data.run}`;
 const decisions = new Map();
-const history = [];
+const undoable = [];
 
 const keyOf = (type, id) => JSON.stringify([type, id]);
 const decisionOn = (type, id) => decisions.get(keyOf(type, id))?.decision;
@@ -50,12 +50,12 @@ function record({ type, id, decision }) {
 
 function decide(finding, decision) {
   const { type, id } = finding.dataset;
-  history.push({ type, id, decision: decisionOn(type, id) });
+  undoable.push({ type, id, decision: decisionOn(type, id) });
   record({ type, id, decision });
 }
 
 function undo() {
-  const last = history.pop();
+  const last = undoable.pop();
   if (!last) return;
   record(last);
   $$(".finding").find(({ dataset }) => dataset.type === last.type && dataset.id === last.id)?.focus();
