@@ -1,0 +1,41 @@
+"""The options that say how to read a dataset, shared by the commands that take DATA."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option(
+        "--images",
+        metavar="DIR",
+        help="Folder that image paths start from, when they are not found from the table.",
+    ),
+    click.option(
+        "--image-column", metavar="NAME", help="Column of the images, or their extension in a tar."
+    ),
+    click.option(
+        "--caption-column",
+        metavar="NAME",
+        help="Column of the captions. For tars and sidecar files: txt, or json.FIELD.",
+    ),
+    click.option("--reference-column", metavar="NAME", help="Column of trusted captions."),
+    click.option(
+        "--limit", type=click.IntRange(min=1), metavar="N", help="Read only the first N rows."
+    ),
+    click.option(
+        "--sample",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Read N rows drawn at random from all files, by --seed.",
+    ),
+)
+
+
+def reading_options(command: Command) -> Command:
+    """Add the options as keyword arguments that are named as the fields of `ReadOptions`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

@@ -1,0 +1,181 @@
+"""A dataset of any layout, as the rest of capcheck sees it."""
+
+import random
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping
+from itertools import accumulate, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.types import Sample
+from capcheck.datasets import storage
+from capcheck.datasets.copying import Copy
+from capcheck.datasets.errors import READ_ERRORS, describe_damage
+from capcheck.datasets.fingerprints import fingerprints
+from capcheck.datasets.names import Root
+from capcheck.datasets.options import ReadOptions
+from capcheck.datasets.source import Source
+
+_POSITION = re.compile(r"#(\d{1,18})(?=/|$)")
+
+
+class Dataset:
+    """Made by `open_dataset`."""
+
+    def __init__(
+        self,
+        sources: list[Source],
+        data: list[str],
+        options: ReadOptions,
+        notes: list[str],
+        spool: TemporaryDirectory[str] | None = None,
+    ) -> None:
+        self.data = data
+        self.options = options
+        self.layout = " + ".join(dict.fromkeys(s.layout for s in sources if s.layout))
+        self.notes = notes
+        self.problems: list[str] = []
+        """Why some of the data could not be read. Known once `samples()` is exhausted."""
+        self.total_rows: int | None = None
+        """Known then too, unless `limit` stopped the reading."""
+        self._sources = sources
+        self._spool = spool
+        self._by_name = {source.name: source for source in sources}
+        self._roots = list(dict.fromkeys(source.root for source in sources))
+        self._chosen: list[Collection[int]] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The spooled images stay with the dataset that made them."""
+        return {**self.__dict__, "_spool": None}
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.cleanup()
+
+    @property
+    def size_hint(self) -> int | None:
+        """About how many samples there are, where that is known without reading them."""
+        if self._chosen is not None:
+            return sum(map(len, self._chosen))
+        hints = [source.size_hint for source in self._sources]
+        total = self.total_rows or (None if None in hints else sum(filter(None, hints)))
+        return min(filter(None, (total, self.options.limit, self.options.sample)), default=None)
+
+    def samples(self) -> Iterator[Sample]:
+        if self.options.sample or self._chosen is not None:
+            for source, chosen in zip(self._sources, self._choose(), strict=True):
+                first_rows = islice(self._read(source), max(chosen, default=-1) + 1)
+                yield from (sample for row, sample in enumerate(first_rows) if row in chosen)
+            return
+        rows = 0
+        for source in self._sources:
+            for sample in self._read(source):
+                if rows == self.options.limit:
+                    return
+                rows += 1
+                yield sample
+        self.total_rows = rows
+
+    def read_image(self, image: str) -> bytes:
+        """The bytes of a sample's `image`."""
+        if holder := self._holder(image):
+            return holder[0].read_inside(holder[1])
+        return self._root_of(image).read(image)
+
+    def image_file_bytes(self, image: str) -> int:
+        """The size of an image's own file, without reading it. 0 for one inside an archive."""
+        return 0 if self._holder(image) else self._root_of(image).find(image)[1]
+
+    def fingerprints(self) -> dict[str, str]:
+        """A value for each file of captions, or each folder of sidecar files."""
+        return fingerprints(self._sources)
+
+    def shards(self) -> list["Dataset"]:
+        """A part for each file or folder. Their samples, in order, are this dataset's."""
+        partial = self.options.limit or self.options.sample or self._chosen is not None
+        parts = []
+        for index, source in enumerate(self._sources):
+            part = Dataset([source], self.data, self.options, self.notes)
+            if partial:
+                part._chosen = [self._choose()[index]]
+                part.problems = [p for p in self.problems if p.startswith(f"{source.name} ")]
+            if not partial or part.size_hint or part.problems:
+                parts.append(part)
+        return parts
+
+    def write(self, out: Path, keep: Mapping[str, str | None]) -> None:
+        """Copy the samples in `keep`. A string replaces the caption, and None leaves it."""
+        copy = Copy(Path(out), keep, [source.name for source in self._sources])
+        try:
+            copy.out.mkdir(parents=True, exist_ok=True)
+            for source in self._sources:
+                taken = len(copy.taken)
+                source.write(copy)
+                if keep and len(copy.taken) == taken:  # Other libraries stumble on an empty shard.
+                    copy.discard(source.name)
+        except OSError as error:
+            raise CapcheckError(
+                f"Cannot write the copy in {out}: {error}. "
+                "Free some space or choose a writable folder, then run the command again."
+            ) from error
+        if lost := [key for key in keep if key not in copy.taken]:
+            raise CapcheckError(
+                f"{len(lost):,} of the rows to keep are not in the dataset, such as {lost[0]}. "
+                "It has changed or cannot be read, so audit it again."
+            )
+
+    def source_bytes(self) -> int:
+        """The size of the caption files and archives, without images that lie in folders."""
+        return sum(storage.size_of(at) for s in self._sources for at in s.caption_files())
+
+    def _holder(self, image: str) -> tuple[Source, int] | None:
+        for match in _POSITION.finditer(image):
+            if source := self._by_name.get(image[: match.start()]):
+                return source, int(match[1])
+        return None
+
+    def _root_of(self, image: str) -> Root:
+        if not image:
+            raise BadImage("missing image: the row names none")
+        return next((root for root in self._roots if image.startswith(root.label)), self._roots[0])
+
+    def _read(self, source: Source) -> Iterator[Sample]:
+        try:
+            yield from source.samples()
+        except READ_ERRORS as error:
+            if (problem := describe_damage(source.name or ".", error)) not in self.problems:
+                self.problems.append(problem)
+
+    def _choose(self) -> list[Collection[int]]:
+        """For each source, the positions of the samples that `limit` or `sample` takes."""
+        if self._chosen is None:
+            self._chosen = self._draw() if self.options.sample else self._first()
+        return self._chosen
+
+    def _first(self) -> list[Collection[int]]:
+        left = self.options.limit or 0
+        chosen: list[Collection[int]] = []
+        for source in self._sources:
+            chosen.append(range(sum(1 for _ in islice(self._read(source), left))))
+            left -= len(chosen[-1])
+        return chosen
+
+    def _draw(self) -> list[Collection[int]]:
+        counts = [sum(1 for _ in self._read(source)) for source in self._sources]
+        starts = [0, *accumulate(counts)]
+        self.total_rows = starts[-1]
+        size = min(self.options.sample or 0, self.total_rows)
+        rows = sorted(random.Random(self.options.seed).sample(range(self.total_rows), size))
+        return [
+            {row - start for row in rows[bisect_left(rows, start) : bisect_left(rows, start + n)]}
+            for start, n in zip(starts, counts, strict=False)
+        ]

@@ -1,0 +1,175 @@
+"""Recognise one file's layout by its content."""
+
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from capcheck.datasets import storage
+from capcheck.datasets.columns import IMAGE_NAMES, Columns, plain, roles_named
+from capcheck.datasets.errors import READ_ERRORS, Damaged, NotCaptions
+from capcheck.datasets.formats import delimited, jsondoc, text
+from capcheck.datasets.formats.base import Format, Record
+from capcheck.datasets.formats.jsonl import JsonLines
+from capcheck.datasets.images import has_image_header
+from capcheck.datasets.layouts.coco import Coco, CocoResults
+from capcheck.datasets.layouts.flickr8k import Flickr8k, is_token_file
+from capcheck.datasets.layouts.karpathy import Karpathy, is_karpathy
+from capcheck.datasets.layouts.llava import Llava, is_llava
+from capcheck.datasets.layouts.table import Table
+from capcheck.datasets.names import Root, extension, listed
+from capcheck.datasets.options import ReadOptions
+from capcheck.datasets.source import Source, Unusable
+
+ROWS_PROBED = 200
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"\xff\xff\xff\xff": "an Arrow file. Convert it with Dataset.to_parquet",
+    b"ARROW1": "an Arrow file. Convert it to parquet",
+    b"BZh9": "compressed with bzip2. Decompress it, or use gzip",
+    b"\xfd7zXZ": "compressed with xz. Decompress it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Decompress it, or use gzip",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with: git lfs pull",
+}
+
+
+def kind_by_name(location: str) -> str:
+    name = storage.base_name(location).lower().removesuffix(".gz")
+    return "tar" if name.endswith(".tgz") else extension(name)
+
+
+def is_tar(location: str) -> bool:
+    if kind_by_name(location) == "tar":
+        return True
+    with suppress(*READ_ERRORS):
+        return text.read_head(location)[257:262] == b"ustar"
+    return False
+
+
+def open_table(location: str, root: Root, options: ReadOptions) -> Source:
+    """Raises `NotCaptions`, or one of `READ_ERRORS`, for a file that yields nothing."""
+    name = root.name_of(location)
+    head = text.read_head(location)
+    if head.startswith(b"PAR1"):
+        return _open_parquet(location, root, options)
+    start = text.decode(head).lstrip()
+    _refuse_other_formats(name, head, start)
+    if kind_by_name(location) == "parquet":
+        raise Damaged("is not a parquet file")
+    if is_token_file(start):
+        source: Source = Flickr8k(location, root)
+    else:
+        source = _open_text(location, start, root, options)
+    if text.is_windows_text(head):
+        source.notes.append(
+            f"{name} is not UTF-8 and is read as Windows-1252. If that is wrong, save it as UTF-8."
+        )
+    return source
+
+
+def _refuse_other_formats(name: str, head: bytes, start: str) -> None:
+    if not start:
+        raise Damaged("is empty")
+    for mark, advice in _OTHER_FORMATS.items():
+        if head.startswith(mark):
+            raise Damaged(f"is {advice}")
+    if "\0" in start[:1000] or (not start[:200].isascii() and has_image_header(head)):
+        raise NotCaptions(f"{name} is not a table, a tar or a parquet file.")
+
+
+def _open_parquet(location: str, root: Root, options: ReadOptions) -> Source:
+    from capcheck.datasets.formats.parquet import Parquet
+    from capcheck.datasets.layouts.embedded import Embedded, image_column
+
+    table = Parquet(location)
+    columns = Columns(root.name_of(location), _first_records(table, root), table.schema.names)
+    if key := image_column(table, columns, options):
+        return Embedded(table, root, columns, options, key)
+    return _open_rows(table, root, columns, options)
+
+
+def _open_text(location: str, start: str, root: Root, options: ReadOptions) -> Source:
+    name, kind = root.name_of(location), kind_by_name(location)
+    table: Format | None
+    if start[0] == "[" and (kind.startswith("json") or start[1:].lstrip().startswith("{")):
+        table = jsondoc.JsonArray(location)
+    elif kind in ("jsonl", "ndjson"):
+        table = JsonLines(location)
+    elif start[0] == "{":
+        table = _in_object(location, name)
+    elif kind == "json":
+        raise Damaged("is not valid JSON: it begins with neither [ nor {")
+    elif not (table := delimited.sniff(location, partial(roles_named, options=options))):
+        raise NotCaptions(
+            f"{name} is not a table of images and captions: it has one column, and begins "
+            f"{start.splitlines()[0][:60]!r}. Separate the columns with commas, tabs, ; or |."
+        )
+    columns = Columns(name, _first_records(table, root), getattr(table, "columns", ()))
+    if isinstance(table, _CocoAnnotations):
+        return Coco(table, root, columns, options)
+    return _open_rows(table, root, columns, options)
+
+
+class _CocoAnnotations(jsondoc.JsonArray):
+    """Annotations that come with a list of images."""
+
+
+def _in_object(location: str, name: str) -> Format:
+    """The records of a file that begins with a JSON object."""
+    found = jsondoc.outline(location)
+    arrays = found.first_records
+    is_one_row = any(plain(key) in IMAGE_NAMES - {"images"} for key in found.keys)
+    if found.continues or (is_one_row and "annotations" not in arrays):
+        return JsonLines(location)
+    if "images" in arrays and "image_id" in arrays.get("annotations", ()):
+        if "file_name" in arrays["images"]:
+            table: Format = _CocoAnnotations(location, "annotations")
+            table.size = found.sizes["annotations"]
+            return table
+    keys = [key for key, first in arrays.items() if roles_named(list(first), ReadOptions()) == 2]
+    keys = keys or [key for key in arrays if key not in ("licenses", "categories")]
+    if found.damage and (not keys or "id" in arrays.get("images", ())):
+        raise found.damage
+    if len(keys) != 1:
+        raise NotCaptions(
+            f"{name} is a JSON object with {'several lists' if keys else 'no list'} of records. Its "
+            f"keys are: {listed(found.keys)}. Save one list of objects, each with an image and a "
+            "caption."
+        )
+    table = jsondoc.JsonArray(location, keys[0])
+    table.size = found.sizes[keys[0]]
+    return table
+
+
+def _first_records(table: Format, root: Root) -> list[Record]:
+    rows = []
+    try:
+        for row in islice(table.rows(), ROWS_PROBED):
+            rows.append(row)  # Kept if the file ends badly.
+    except READ_ERRORS:
+        if not any(isinstance(row, dict) for row in rows):
+            raise
+    records = [row for row in rows if isinstance(row, dict)]
+    if rows and not records and isinstance(rows[0], Unusable):
+        if "not a JSON object" in rows[0].reason:
+            raise NotCaptions(
+                f"{root.name_of(table.location)} holds no JSON objects. Each row must be one, such "
+                'as {"image": "a.jpg", "caption": "A cat."}.'
+            )
+        raise Damaged(f"has no row that can be read ({rows[0].reason})")
+    if not rows and table.name.startswith("json"):
+        raise NotCaptions(f"{root.name_of(table.location)} has no rows.")
+    return records
+
+
+def _open_rows(table: Format, root: Root, columns: Columns, options: ReadOptions) -> Source:
+    if options.caption_column in (None, "conversations") and any(map(is_llava, columns.records)):
+        return Llava(table, root, columns, options)
+    if options.caption_column in (None, "sentences") and any(map(is_karpathy, columns.records)):
+        return Karpathy(table, root, columns, options)
+    if "image_id" in columns.keys and options.image_column in (None, "image_id"):
+        values = columns.values("image_id")
+        has_paths = columns.image_candidates() or any("/" in str(value) for value in values)
+        if not has_paths:
+            return CocoResults(table, root, columns, options)
+    return Table(table, root, columns, options)

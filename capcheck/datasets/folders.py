@@ -1,0 +1,96 @@
+"""Find the folder that a file's image paths start from."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from capcheck.core.errors import CapcheckError
+from capcheck.datasets import storage
+from capcheck.datasets.names import listed
+
+PATHS_TRIED = 16
+# For a caption file of which only some images were downloaded.
+PATHS_TRIED_AT_LAST = 20_000
+FOLDERS_TRIED = 64
+_IMAGE_FOLDER = re.compile(r"image|img|flick|photo|coco|^(train|val|test)\w{0,6}$", re.IGNORECASE)
+_CAPTION_FOLDER = re.compile(r"^ann|caption|text|label|meta|json|result|split", re.IGNORECASE)
+
+
+def subfolders(folder: str) -> list[str]:
+    try:
+        names = storage.list_folder(folder).folders
+    except OSError:
+        return []
+    names.sort(key=lambda name: not _IMAGE_FOLDER.search(name))
+    return [storage.join(folder, name) for name in names[:FOLDERS_TRIED]]
+
+
+def nearby(folder: str, widely: bool) -> Iterator[list[str]]:
+    """Groups of folders to look in, the nearest first.
+
+    A neighbour can be another dataset with the same file names, and pairing with its images would
+    make every caption false. So only a neighbour that is named like part of this one is tried.
+    """
+    yield [folder]
+    inside = subfolders(folder)
+    yield [child for child in inside if widely or _is_for_images(child)]
+    if not widely:
+        return
+    yield [inner for child in inside for inner in subfolders(child)][:FOLDERS_TRIED]
+    above = storage.parent(folder)
+    is_part = _CAPTION_FOLDER.search(storage.base_name(folder))
+    beside = [other for other in subfolders(above) if is_part or _is_for_images(other)]
+    yield [above, *beside]
+    yield [inner for other in beside if _is_for_images(other) for inner in subfolders(other)]
+
+
+def count_found(folder: str, paths: Iterable[str]) -> int:
+    places = (path if path.startswith("/") else storage.join(folder, path) for path in paths)
+    return sum(storage.kind_of(place) == "file" for place in places)
+
+
+def find_folder(file: str, groups: Iterable[list[str]], paths: Iterator[str]) -> str | None:
+    """The nearest folder that has some of the `paths` which `file` lists."""
+    first = list(islice(paths, PATHS_TRIED))
+    tried = []
+    for group in groups:
+        tried.append(group)
+        if found := best_folder(file, {folder: count_found(folder, first) for folder in group}):
+            return found
+    if storage.is_url(file):
+        return None
+    later = list(islice(paths, PATHS_TRIED_AT_LAST))
+    for group in tried if later else []:
+        if found := best_folder(file, {f: count_found(f, _begun_in(f, later)) for f in group}):
+            return found
+    return None
+
+
+def best_folder(file: str, counts: dict[str, int]) -> str | None:
+    """Of the folders that have images, the one that the file is named after, or the only one."""
+    found = [folder for folder, count in counts.items() if count]
+    name = storage.base_name(file)
+    named = [folder for folder in found if storage.base_name(folder) in name]
+    fullest = [folder for folder in found if counts[folder] == max(counts.values())]
+    for folders in (named, fullest):
+        if len(folders) == 1:
+            return folders[0]
+    if not found:
+        return None
+    raise CapcheckError(
+        f"The images that {file} names are in more than one folder: "
+        f"{listed([storage.base_name(folder) for folder in fullest])}. Choose one with --images."
+    )
+
+
+def _is_for_images(folder: str) -> bool:
+    return bool(_IMAGE_FOLDER.search(storage.base_name(folder)))
+
+
+def _begun_in(folder: str, paths: list[str]) -> list[str]:
+    try:
+        listing = storage.list_folder(folder)
+    except OSError:
+        return []
+    names = {*listing.files, *listing.folders, "", ".", ".."}
+    return [path for path in paths if path.partition("/")[0] in names]

@@ -1,0 +1,59 @@
+"""Flickr8k's token file. It has no header, and each line is `file#0`, a tab and a caption."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from capcheck.datasets.formats.base import Edit, Format, Row
+from capcheck.datasets.formats.jsonl import until_damage
+from capcheck.datasets.formats.text import encode, ending, read_lines
+from capcheck.datasets.layouts.rows import RowSource
+from capcheck.datasets.names import Root
+from capcheck.datasets.source import Unusable
+
+_LINE = re.compile(r"(?P<image>[^\t]+?)#(?P<number>\d+)[ ]*(?:\t(?P<caption>.*))?")
+
+
+def is_token_file(head: str) -> bool:
+    first = head.lstrip().splitlines()[0]
+    return "\t" in first and bool(_LINE.fullmatch(first))
+
+
+class _Tokens(Format):
+    """Unlike a TSV it has no quoting, and its captions often begin with a quote."""
+
+    name = "tokens"
+
+    def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
+        return (row for row, _ in self._lines())
+
+    def rewrite(self, target: IO[bytes], edit: Edit, columns: list[str] | None = None) -> None:
+        for number, (row, line) in enumerate(until_damage(self._lines()), 1):
+            for new in edit(number, row):
+                text = line.rstrip("\r\n") if new is row else _line(new)
+                target.write(encode(text + (ending(line) or "\n")))
+
+    def _lines(self) -> Iterator[tuple[Row, str]]:
+        for line in read_lines(self.location):
+            if isinstance(line, Unusable):
+                yield line, ""
+            elif match := _LINE.fullmatch(line.strip()):
+                yield {key: text.strip() for key, text in match.groupdict("").items()}, line
+            elif line.strip():
+                yield Unusable("malformed row: not FILE#NUMBER, a tab and a caption"), line
+
+
+def _line(record: Any) -> str:
+    return f"{record['image']}#{record['number']}\t{' '.join(record['caption'].splitlines())}"
+
+
+class Flickr8k(RowSource):
+    layout = "Flickr8k tokens"
+    names_its_folder = False
+    folder_in_copy = "images"
+    image_column = ("image",)
+    caption_column = ("caption",)
+
+    def __init__(self, location: str, root: Root) -> None:
+        super().__init__(_Tokens(location), root)
+        self.find_images()
