@@ -89,6 +89,15 @@ def test_two_judges(cli, tmp_path):
     assert "Accuracy of B 50.0%" in " ".join(result.stdout.split())
 
 
+def test_the_page_shows_patterns_and_disagreements(cli, tmp_path):
+    a = make_run(tmp_path / "a", 50, answers=answers("yy"))
+    b = make_run(tmp_path / "b", 50, answers=answers("yn"), patterns=[pattern("teapot")])
+    assert cli("compare", a.path, b.path, "--html", tmp_path / "page.html").exit_code == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "teapot" in page
+    assert "A cat." in page
+
+
 def test_only_random_claims_count_towards_agreement(tmp_path):
     chosen = make_run(tmp_path / "a", 5, answers=answers("yyy", "pattern"))
     assert compare(chosen, chosen).judges is None

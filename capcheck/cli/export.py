@@ -1,0 +1,54 @@
+"""`capcheck export`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from capcheck.cli.gate import FILE
+
+
+@click.command("export")
+@click.argument("run", type=click.Path(path_type=Path))
+@click.option("-o", "--out", type=click.Path(path_type=Path), help="A new or empty folder.")
+@click.option(
+    "--drop",
+    type=click.Choice(["flagged", "patterns"]),
+    default="flagged",
+    show_default=True,
+    help="Drop every flagged row, or only the rows of confirmed patterns.",
+)
+@click.option(
+    "--pattern",
+    "patterns",
+    multiple=True,
+    metavar="ID",
+    help="Drop only this pattern's rows. May be repeated.",
+)
+@click.option("--repair", is_flag=True, help="Cut the false words and keep the row, if possible.")
+@click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
+@click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
+@click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")
+def command(run: Path, out: Path | None, **options: Any) -> None:
+    """Write a clean copy of an audited dataset, in its own layout.
+
+    Unscored and unaudited rows are left out. The source is never changed.
+    """
+    from capcheck.auditor.export import export
+    from capcheck.core.text import printable
+
+    result = export(run, out, **options)
+    lines = [f"{result.kept:>9,} kept unchanged"]
+    if options["repair"]:
+        lines.append(f"{result.repaired:>9,} repaired")
+    lines.append(f"{result.dropped:>9,} dropped")
+    lines += [f"{'':>10}{rows:,} {reason}" for reason, rows in result.dropped_by_reason.items()]
+    if result.unaudited:
+        lines.append(f"{result.unaudited:>9,} unaudited, and left out")
+    if options["dry_run"]:
+        for before, after in result.examples:
+            lines += ["", f"  - {' '.join(before.split())}", f"  + {' '.join(after.split())}"]
+    closing = (
+        f"Wrote {result.out}. Manifest: {result.manifest}" if result.out else "Nothing was written."
+    )
+    click.echo(printable("\n".join([*lines, "", *result.notes, closing])))
