@@ -1,14 +1,19 @@
 """The small protocol that every chat model sits behind, local or hosted."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from capcheck.core.text import digest
 from capcheck.core.types import ModelInfo, Picture
 from capcheck.models.cache import Cache
+
+MALFORMED = "malformed reply"
+UNANSWERED = "the service did not answer"
+_CODE_FENCE = re.compile(r"\A```(?:json)?\s*(.*?)\s*```\Z", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +25,13 @@ class Request:
     choices: tuple[str, ...] = ()
     """One-word answers, such as ("Yes", "No"). The reply is then one of them, or an error."""
     schema: Mapping[str, Any] | None = None
-    """A JSON schema for the reply. Not every back end enforces it."""
+    """A JSON schema for the reply. Not every back end enforces it, so the prompt should describe
+    the format too. A reply that does not fit is an error."""
     max_tokens: int = 64
+    verdicts: tuple[str, ...] = ()
+    """The values that the schema's "verdict" fields take, if their probabilities are wanted."""
+    accept: Callable[[Any], bool] | None = field(default=None, compare=False)
+    """A further test of the parsed JSON, for what a schema cannot say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +41,17 @@ class Reply:
     """One for each choice, summing to 1, where the back end gives them."""
     error: str | None = None
     """Why there is no answer: a refusal, a cut-off or malformed reply, an unreadable image."""
+    verdict_probabilities: tuple[tuple[float, ...] | None, ...] = ()
+    """For each "verdict" field in the text, one for each of `verdicts`, where they are given."""
 
 
 class ChatModel(ABC):
     """A back end implements `_run`. This class reads and fills the cache around it."""
+
+    writes_json: bool | None = False
+    """Whether it can be asked for JSON. None if only trying will tell."""
+    batch_size = 32
+    """How many requests it takes for one call of `complete` to be efficient."""
 
     def __init__(self, info: ModelInfo, cache: Cache) -> None:
         self.info = info
@@ -51,6 +68,7 @@ class ChatModel(ABC):
         model = [self.info.spec, self.info.revision, self.info.runtime]
         pictures = [picture.key for picture in request.pictures]
         asked = [request.prompt, pictures, request.choices, request.schema, request.max_tokens]
+        asked.extend(request.verdicts)
         return digest("reply", json.dumps([model, asked], sort_keys=True))
 
     def complete(self, requests: Sequence[Request]) -> list[Reply]:
@@ -60,18 +78,38 @@ class ChatModel(ABC):
         missing = {key: ask for key, ask in zip(keys, requests, strict=True) if key not in replies}
         if missing:
             missing_keys = list(missing)
-            for index, reply in self._run(list(missing.values())):
+            for index, raw in self._run(list(missing.values())):
                 self.info.calls += 1
-                replies[missing_keys[index]] = reply
+                key = missing_keys[index]
+                reply = replies[key] = _checked(missing[key], raw)
                 if reply.error is None:
-                    self.cache.put("reply", missing_keys[index], _encode(reply))
+                    self.cache.put("reply", key, _encode(reply))
         return [replies[key] for key in keys]
 
 
+def _checked(request: Request, reply: Reply) -> Reply:
+    """Turn a reply that breaks its schema into an error."""
+    if reply.error is not None or request.schema is None:
+        return reply
+    from jsonschema import Draft202012Validator
+
+    text = _CODE_FENCE.sub(r"\1", reply.text.strip())
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return Reply(error=f"{MALFORMED}: not JSON")
+    if not Draft202012Validator(request.schema).is_valid(value):
+        return Reply(error=f"{MALFORMED}: not in the format asked for")
+    if request.accept and not request.accept(value):
+        return Reply(error=f"{MALFORMED}: it does not answer what was asked")
+    return replace(reply, text=text)
+
+
 def _encode(reply: Reply) -> bytes:
-    return json.dumps([reply.text, reply.probabilities]).encode()
+    return json.dumps([reply.text, reply.probabilities, *reply.verdict_probabilities]).encode()
 
 
 def _decode(value: bytes) -> Reply:
-    text, probabilities = json.loads(value)
-    return Reply(text, probabilities and tuple(probabilities))
+    text, *shares = json.loads(value)
+    probabilities, *verdicts = (share and tuple(share) for share in shares)
+    return Reply(text, probabilities, verdict_probabilities=tuple(verdicts))

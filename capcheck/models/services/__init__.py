@@ -1,0 +1,1 @@
+"""The wire formats of hosted models. Only these modules touch the vendors' SDKs."""
