@@ -28,7 +28,7 @@ def marked(
     pieces = [("… ", "")] if first else []
     for mark, indices in groupby(range(first, last), key=lambda index: marks[index - first]):
         pieces.append((readable("".join(caption[index] for index in indices)), mark))
-    return [*pieces, (" …", "")] if caption[last:].strip(" .\n") else pieces
+    return [*pieces, ("\u00a0…", "")] if caption[last:].strip(" .\n") else pieces
 
 
 def excerpt(caption: str, claim: Span, sentence: Span) -> Span:
