@@ -1,0 +1,1 @@
+"""II-Bench: six-option questions on what an image implies."""

@@ -1,0 +1,1 @@
+"""MiSCHiEF: can a model tell two nearly identical images, or captions, apart?"""
