@@ -1,6 +1,7 @@
 """Which of two runs' patterns are the same one, and whether it changed by more than noise."""
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
@@ -37,6 +38,7 @@ def exceeds(b: Interval, a: Interval) -> bool:
     return b.estimate - a.estimate > math.hypot(b.estimate - b.low, a.high - a.estimate)
 
 
+@lru_cache(2)  # Asked for with every share of both runs.
 def checked_images(run: Run) -> int:
     return run.samples.filter(pl.col("status") != "unscored")["image_key"].n_unique()
 

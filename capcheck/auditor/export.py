@@ -87,7 +87,8 @@ def export(
     named = [patterns] if isinstance(patterns, str) else list(patterns)
     chosen = _chosen(found, named)
     only_patterns = drop == "patterns" or bool(named)
-    plan = Plan(found, chosen, only_patterns, repair, _cleared(found, decisions, chosen))
+    cleared, protected = _cleared(found, decisions, chosen), run.record.settings.get("ignore", ())
+    plan = Plan(found, chosen, only_patterns, repair, cleared, protected)
 
     with ExitStack() as stack:
         dataset = stack.enter_context(source.reopen(run)) if run.record.dataset.data else None

@@ -39,6 +39,8 @@ class Plan:
     repair: bool
     cleared: Collection[str]
     """Rows that a reviewer found right in what the patterns say of them."""
+    protected: Collection[str]
+    """The audit's `--ignore` terms."""
 
     def entries(self) -> Iterator[Entry]:
         rows = self.findings.samples.with_columns(targeted=self._targeted())
@@ -85,7 +87,7 @@ class Plan:
             return Entry(action="dropped", reason=cause, **known)
         if row["whole"]:
             return Entry(action="dropped", reason=f"flagged as a whole: {reason}", **known)
-        repaired = repair(row["caption"], row["style"], mentions)
+        repaired = repair(row["caption"], row["style"], mentions, self.protected)
         if repaired is None:
             return Entry(action="dropped", reason=f"no clean cut: {reason}", **known)
         return Entry(

@@ -145,6 +145,11 @@ def test_a_dry_run_previews_and_writes_nothing(cli, data, tmp_path):
     assert "--dry-run" in cli("export", run.path).stderr
 
 
+def test_an_ignored_term_is_never_cut(data, tmp_path):
+    run = audited(data, settings={"ignore": ["Nearby"]})
+    assert actions(export(run, tmp_path / "out", repair=True)) == "kdkdrdd"
+
+
 def test_unaudited_rows_are_accounted_for_and_never_kept(data, tmp_path):
     run = audited(data, limit=2)
     assert export(run, dry_run=True).unaudited == 5

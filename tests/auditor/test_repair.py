@@ -44,6 +44,9 @@ CASES = [
     ("bottle", "A woman on a bench[ holding a bottle in her hand]."),
     ("bottle", "The man [with a bottle ]is riding a horse."),
     ("bottle", "[Next to the bottle, there]{There} is a red cup."),
+    ("bottle", "A boy eats a donut while sitting at a table[, beside a bottle]."),
+    ("park", "A woman throws a frisbee[ while at the park]."),
+    ("bottle", "A man swings a racket during a tennis match[ next to a bottle]."),
     ("hat", "A man [in a hat ]riding a horse."),
     ("chair", "A cat [on a chair ]in a kitchen."),
     ("table", "A slice of pizza[ sitting on a table]."),
@@ -80,6 +83,7 @@ def test_the_smallest_cut_is_made(false, marked):
         ("horse", "A cat is sitting between a horse and a cow."),
         ("man", "A man holds a kite. He is in a park."),
         ("man", "A man holds a kite. The park is full of trees and a"),
+        ("dog", "A photo of ohwx dog. A lamp is on the table."),
         ("cat", "(cat, sofa), lamp, 1girl"),
     ],
 )

@@ -1,13 +1,14 @@
 """Repairs a caption part by part, and drops what a cut leaves dangling."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from capcheck.auditor.repair.cuts import Cut, smallest_cut
 from capcheck.auditor.repair.dangling import dangles
 from capcheck.auditor.repair.grammar import Sentence, with_mended_article
 from capcheck.core.types import Span
+from capcheck.detectors.claims.lexicon import words
 from capcheck.detectors.claims.sentences import split_sentences
 
 # "A man" is all that may be left of a caption, and no use as one.
@@ -47,12 +48,34 @@ class Repair:
     edits: list[Edit] = field(default_factory=list)
 
 
-def repair(caption: str, style: str, mentions: Sequence[Mention]) -> Repair | None:
-    """The caption without its false claims, or None if nothing whole and checked would be left."""
-    if not any(not mention.false for mention in mentions):
+def repair(
+    caption: str, style: str, mentions: Sequence[Mention], protected: Collection[str] = ()
+) -> Repair | None:
+    """The caption without its false claims, or None if nothing whole and checked would be left.
+
+    Neither a `protected` term nor an invented subject word is ever lost.
+    """
+    if all(mention.false for mention in mentions):
         return None
     if style == "tags":
-        return _without_tags(caption, mentions)
+        result = _without_tags(caption, mentions)
+    else:
+        result = _without_words(caption, style, mentions)
+    terms = [*protected, *words("subject words")]
+    if result is None or _terms_in(caption, terms) != _terms_in(result.caption, terms):
+        return None
+    return result
+
+
+def _terms_in(text: str, terms: list[str]) -> set[str]:
+    def spaced(phrase: str) -> str:
+        return " " + " ".join(re.findall(r"[^\W_]+", phrase.casefold())) + " "
+
+    whole = spaced(text)
+    return {term for term in terms if spaced(term) in whole}
+
+
+def _without_words(caption: str, style: str, mentions: Sequence[Mention]) -> Repair | None:
     spans = split_sentences(caption)
     if not all(any(a <= m.start and m.end <= b for a, b in spans) for m in mentions if m.false):
         return None

@@ -59,7 +59,7 @@ def _drop(sentence: Sentence, start: int, end: int) -> tuple[int, int, str]:
 
 
 def _attribute(sentence: Sentence, first: int, last: int) -> Cut | None:
-    """ "a large, red bus" becomes "a large bus"."""
+    """So "a large, red bus" becomes "a large bus"."""
     if not any(start <= first and last < noun for noun, start in sentence.things.items()):
         return None
     end = last + 1 + (sentence[last + 1].word in ("colored", "coloured", "painted", "toned"))
@@ -76,7 +76,7 @@ def _attribute(sentence: Sentence, first: int, last: int) -> Cut | None:
 
 
 def _posture(sentence: Sentence, verb: int) -> Cut | None:
-    """ "a man sitting on a bench" becomes "a man on a bench"."""
+    """So "a man sitting on a bench" becomes "a man on a bench"."""
     still = PLACING - {"through", "past", "toward", "towards", "across", "along", "around"}
     after_noun = sentence[verb - 1].tag in ("noun", "be")
     if sentence[verb].tag == "ing" and after_noun and sentence[verb + 1].word in still:
@@ -86,7 +86,7 @@ def _posture(sentence: Sentence, verb: int) -> Cut | None:
 
 
 def _item(sentence: Sentence, start: int, end: int) -> Cut | None:
-    """ "a cup, a bottle and a fork" becomes "a cup and a fork"."""
+    """So "a cup, a bottle and a fork" becomes "a cup and a fork"."""
     items = _list_around(sentence, start, end)
     if len(items) < 2 or not _is_plain_list(sentence, items):
         return None
@@ -120,13 +120,9 @@ def _item(sentence: Sentence, start: int, end: int) -> Cut | None:
 
 def _can_lose_first(sentence: Sentence, items: list[Span]) -> bool:
     """Not so in "bags on the floor, a bed and a lamp", or in "a cow and another animal"."""
-    lead, second = sentence[items[0][0] - 1], sentence[items[1][0]]
+    lead = sentence[items[0][0] - 1]
     placed = lead.tag == "prep" and lead.word not in ADDING and sentence[items[0][1]].tag == "comma"
-    return (
-        not placed
-        and not sentence.has(POINTING_BACK | {"other"}, *items[1])
-        and second.tag != "pron"
-    )
+    return not placed and not sentence.has(POINTING_BACK | {"other"}, *items[1])
 
 
 def _shares_article(sentence: Sentence, start: int, second: Span) -> bool:
@@ -200,8 +196,6 @@ def _agreement(
         return [(verb.start, verb.end, "are" if many else "is")]
     if len(rest) == 1 and sentence.has(NEEDS_SEVERAL | {"they", "them"}, end, sentence.end):
         return None
-    if len(rest) == 1 and sentence[start - 1].word in ADDING - {"with"}:
-        return []
     verbs = [at for at in range(end, sentence.end) if sentence.is_finite(at)]
     if start != sentence.first or not verbs or len(rest) > 1:
         return []
@@ -258,6 +252,8 @@ def _phrase_opener(sentence: Sentence, start: int) -> int | None:
             return None
         while sentence[at - 1].word in ("along", "right", "just", "directly", "together", "up"):
             at -= 1
+        if sentence[at - 1].word == "while":
+            return at - 1
         verb = sentence[at - 1]
         # "A man standing" is a caption, and "a pizza sitting" is not.
         idle = verb.tag == "ing" and sentence[at - 2].tag == "noun" and not sentence[at - 2].animate

@@ -39,6 +39,10 @@ NEEDS_PLACE = _set(
 NEEDS_SEVERAL = _set(
     "between both either neither together each_other one_another their each all side_by_side"
 )
+CLOSING = _set(
+    """it them him each_other visible seen present shown pictured nearby together overhead outdoors
+    indoors outside inside above below around by"""
+)
 NEGATIONS = _set("no not n't never without nor")
 CONTAINERS = _set("plate bowl glass cup mug box basket vase tray bottle bag jar pot pan field")
 FINITE = ("be", "aux", "verb")
@@ -127,7 +131,8 @@ class Sentence:
     def clause_start(self, index: int) -> int:
         """Where the clause that holds this position begins."""
         for at in range(index - 1, self.first, -1):
-            if self[at].tag == "clause" and self[at].word not in RELATIVE:
+            has_subject = self[at + 1].tag not in ("ing", "prep")  # Not so "while sitting".
+            if self[at].tag == "clause" and self[at].word not in RELATIVE and has_subject:
                 return at + 1
             if (
                 self[at].word == "and"
@@ -141,21 +146,22 @@ class Sentence:
         stop = next((i for i in range(index, self.end) if self[i].tag == "comma"), self.end)
         return self.has_verb(index, stop)
 
+    def _can_close(self, index: int) -> bool:
+        last, lead = self[index], self[index - 1]
+        if last.tag in NOMINAL:
+            # Not "..., a man" of a second description, but "..., a man and a dog".
+            return self[self.phrase_start(index) - 1].tag != "comma"
+        if self[index + 1].tag == "comma":  # The writer paused here.
+            return last.tag in ("adj", "adv", "ing", "ed", "verb", "pron") or last.word in CLOSING
+        if last.word in CLOSING:
+            return lead.word != "of" and (last.tag != "prep" or self[index + 1].tag != "det")
+        return last.word in SELF_SUFFICIENT
+
     def stands_alone(self, end: int) -> bool:
         """Whether the words before `end` are a statement, or a phrase as captions are written."""
         start = self.clause_start(end)
-        last = self[end - 1]
-        closes = last.tag in NOMINAL or last.word in SELF_SUFFICIENT | words("presence") - {"there"}
-        if last.tag in ("pron", "adv"):
-            closes = last.word in ("it", "them", "him", "nearby", "together", "each other")
-            closes = closes and self[end - 2].word != "of"
-        if not closes or end <= start:
+        if end <= start or not self._can_close(end - 1):
             return False
-        if last.tag in NOMINAL:
-            is_amount = end - 1 not in self.things and last.lemma in words("amounts")
-            lead = self[self.phrase_start(end - 1) - 1]
-            if is_amount or lead.tag == "comma":
-                return False
         relatives = [i for i in range(start, end) if self[i].word in RELATIVE]
         if relatives and not self.has_verb(relatives[-1], end):
             return False
