@@ -46,7 +46,7 @@ CASES = [
     ("bottle", "[Next to the bottle, there]{There} is a red cup."),
     ("bottle", "A boy eats a donut while sitting at a table[, beside a bottle]."),
     ("park", "A woman throws a frisbee[ while at the park]."),
-    ("bottle", "A man swings a racket during a tennis match[ next to a bottle]."),
+    ("bottle", "Three sheep are standing in a row[ next to a bottle]."),
     ("hat", "A man [in a hat ]riding a horse."),
     ("chair", "A cat [on a chair ]in a kitchen."),
     ("table", "A slice of pizza[ sitting on a table]."),
