@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from braceexpand import UnbalancedBracesError, braceexpand
+from braceexpand import braceexpand
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
@@ -25,7 +25,7 @@ def absolute(argument: str | os.PathLike[str]) -> str:
     if not text:
         raise CapcheckError("A path is empty. Give a file, a folder, a glob or a URL.")
     if storage.is_url(text):
-        return storage.join(text, "")
+        return text.rstrip("/") if storage.is_web(text) else storage.join(text, "")
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (leaves an unknown ~name as it is)
     if os.path.lexists(path):
         # A file's own link is not followed: a hub's cache links each file to a nameless blob.
@@ -64,15 +64,16 @@ def _locations(argument: str) -> Iterator[str]:
         return
     try:
         patterns = list(islice(braceexpand(argument, escape=False), MAX_RANGE + 1))
-    except UnbalancedBracesError:
+    except ValueError:  # Unbalanced braces, which are then part of the name.
         patterns = [argument]
     if len(patterns) > MAX_RANGE:
         raise CapcheckError(f"{argument} names more than {MAX_RANGE:,} files. Check the range.")
     for pattern in patterns:
-        if not _GLOB.search(pattern) or pattern.startswith(("http://", "https://")):
+        wildcard = _GLOB.search(pattern)
+        if not wildcard or storage.is_web(pattern):
             yield pattern
             continue
-        fixed = pattern[: _GLOB.search(pattern).start()].count("/")  # type: ignore[union-attr]
+        fixed = pattern[: wildcard.start()].count("/")
         matches = [
             match.rstrip("/")
             for match in storage.find(pattern)
@@ -83,11 +84,11 @@ def _locations(argument: str) -> Iterator[str]:
         yield from matches
 
 
-def by_root(locations: dict[str, bool], images: str | None) -> dict[Root, list[str]]:
+def by_root(locations: dict[str, bool], images: str | None) -> dict[Root, dict[str, bool]]:
     """Group the locations by disk, bucket or server, under the folder that holds them all."""
-    hosts = defaultdict(list)
-    for location in locations:
-        hosts[storage.split_host(location)[0]].append(location)
+    hosts: dict[str, dict[str, bool]] = defaultdict(dict)
+    for location, is_folder in locations.items():
+        hosts[storage.split_host(location)[0]][location] = is_folder
     roots = {}
     for number, (host, group) in enumerate(hosts.items(), 1):
         folders = (at if locations[at] else storage.parent(at) for at in group)

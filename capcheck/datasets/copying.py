@@ -50,8 +50,10 @@ class Copy:
 
     def add(self, name: str, data: bytes) -> None:
         """Write one of very many small files, which is too slow with a sync for each."""
-        path = self._free_path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path = self.out / unescape(name)
+        if path.is_file() and path.read_bytes() == data:
+            return
+        self._free_path(name).parent.mkdir(parents=True, exist_ok=True)
         try:
             path.write_bytes(data)
         except BaseException:

@@ -162,11 +162,14 @@ class Dataset:
         return self._chosen
 
     def _first(self) -> list[Collection[int]]:
-        left = self.options.limit or 0
+        limit, seen = self.options.limit or 0, 0
         chosen: list[Collection[int]] = []
         for source in self._sources:
-            chosen.append(range(sum(1 for _ in islice(self._read(source), left))))
-            left -= len(chosen[-1])
+            # One row more than the limit shows whether it leaves any out.
+            rows = sum(1 for _ in islice(self._read(source), limit + 1 - seen))
+            chosen.append(range(min(rows, limit - seen)))
+            seen += rows
+        self.total_rows = seen if seen <= limit else None
         return chosen
 
     def _draw(self) -> list[Collection[int]]:

@@ -121,20 +121,19 @@ def _in_object(location: str, name: str) -> Format:
     is_one_row = any(plain(key) in IMAGE_NAMES - {"images"} for key in found.keys)
     if found.continues or (is_one_row and "annotations" not in arrays):
         return JsonLines(location)
-    if "images" in arrays and "image_id" in arrays.get("annotations", ()):
-        if "file_name" in arrays["images"]:
-            table: Format = _CocoAnnotations(location, "annotations")
-            table.size = found.sizes["annotations"]
-            return table
+    if "file_name" in arrays.get("images", ()) and "image_id" in arrays.get("annotations", ()):
+        table: Format = _CocoAnnotations(location, "annotations")
+        table.size = found.sizes["annotations"]
+        return table
     keys = [key for key, first in arrays.items() if roles_named(list(first), ReadOptions()) == 2]
     keys = keys or [key for key in arrays if key not in ("licenses", "categories")]
     if found.damage and (not keys or "id" in arrays.get("images", ())):
         raise found.damage
     if len(keys) != 1:
         raise NotCaptions(
-            f"{name} is a JSON object with {'several lists' if keys else 'no list'} of records. Its "
-            f"keys are: {listed(found.keys)}. Save one list of objects, each with an image and a "
-            "caption."
+            f"{name} is a JSON object with {'several lists' if keys else 'no list'} of records. "
+            f"Its keys are: {listed(found.keys)}. Save one list of objects, each with an image and "
+            "a caption."
         )
     table = jsondoc.JsonArray(location, keys[0])
     table.size = found.sizes[keys[0]]
@@ -168,8 +167,7 @@ def _open_rows(table: Format, root: Root, columns: Columns, options: ReadOptions
     if options.caption_column in (None, "sentences") and any(map(is_karpathy, columns.records)):
         return Karpathy(table, root, columns, options)
     if "image_id" in columns.keys and options.image_column in (None, "image_id"):
-        values = columns.values("image_id")
-        has_paths = columns.image_candidates() or any("/" in str(value) for value in values)
+        has_paths = any(any(columns.values(key)) for key in columns.image_candidates())
         if not has_paths:
             return CocoResults(table, root, columns, options)
     return Table(table, root, columns, options)

@@ -12,8 +12,14 @@ PATHS_TRIED = 16
 # For a caption file of which only some images were downloaded.
 PATHS_TRIED_AT_LAST = 20_000
 FOLDERS_TRIED = 64
-_IMAGE_FOLDER = re.compile(r"image|img|flick|photo|coco|^(train|val|test)\w{0,6}$", re.IGNORECASE)
-_CAPTION_FOLDER = re.compile(r"^ann|caption|text|label|meta|json|result|split", re.IGNORECASE)
+_IMAGE_FOLDER = re.compile(
+    r"(\w+[_-])?(images?|imgs?|photos?)(_\d+)?|(train|val|test)(\d{4})?|flicke?r\d+k\w*|(ms)?coco",
+    re.IGNORECASE,
+)
+_CAPTION_FOLDER = re.compile(
+    r"(\w+[_-])?(annotations?|anns?|captions?|texts?|labels?|metadata|results?|splits?)",
+    re.IGNORECASE,
+)
 
 
 def subfolders(folder: str) -> list[str]:
@@ -21,7 +27,7 @@ def subfolders(folder: str) -> list[str]:
         names = storage.list_folder(folder).folders
     except OSError:
         return []
-    names.sort(key=lambda name: not _IMAGE_FOLDER.search(name))
+    names.sort(key=lambda name: not _is_for_images(name))
     return [storage.join(folder, name) for name in names[:FOLDERS_TRIED]]
 
 
@@ -38,7 +44,7 @@ def nearby(folder: str, widely: bool) -> Iterator[list[str]]:
         return
     yield [inner for child in inside for inner in subfolders(child)][:FOLDERS_TRIED]
     above = storage.parent(folder)
-    is_part = _CAPTION_FOLDER.search(storage.base_name(folder))
+    is_part = _CAPTION_FOLDER.fullmatch(storage.base_name(folder))
     beside = [other for other in subfolders(above) if is_part or _is_for_images(other)]
     yield [above, *beside]
     yield [inner for other in beside if _is_for_images(other) for inner in subfolders(other)]
@@ -52,16 +58,13 @@ def count_found(folder: str, paths: Iterable[str]) -> int:
 def find_folder(file: str, groups: Iterable[list[str]], paths: Iterator[str]) -> str | None:
     """The nearest folder that has some of the `paths` which `file` lists."""
     first = list(islice(paths, PATHS_TRIED))
-    tried = []
+    later: list[str] = []
     for group in groups:
-        tried.append(group)
-        if found := best_folder(file, {folder: count_found(folder, first) for folder in group}):
-            return found
-    if storage.is_url(file):
-        return None
-    later = list(islice(paths, PATHS_TRIED_AT_LAST))
-    for group in tried if later else []:
-        if found := best_folder(file, {f: count_found(f, _begun_in(f, later)) for f in group}):
+        counts = {folder: count_found(folder, first) for folder in group}
+        if not any(counts.values()):
+            later = later or list(islice(paths, PATHS_TRIED_AT_LAST))
+            counts = {folder: _count_listed(folder, later) for folder in group if later}
+        if found := best_folder(file, counts):
             return found
     return None
 
@@ -84,13 +87,15 @@ def best_folder(file: str, counts: dict[str, int]) -> str | None:
 
 
 def _is_for_images(folder: str) -> bool:
-    return bool(_IMAGE_FOLDER.search(storage.base_name(folder)))
+    return bool(_IMAGE_FOLDER.fullmatch(storage.base_name(folder)))
 
 
-def _begun_in(folder: str, paths: list[str]) -> list[str]:
+def _count_listed(folder: str, paths: list[str]) -> int:
+    """Like `count_found`, for many paths of which few are there."""
     try:
         listing = storage.list_folder(folder)
     except OSError:
-        return []
-    names = {*listing.files, *listing.folders, "", ".", ".."}
-    return [path for path in paths if path.partition("/")[0] in names]
+        return 0
+    below = set() if storage.is_url(folder) else {*listing.folders, "", ".", ".."}
+    nested = [path for path in paths if "/" in path and path.partition("/")[0] in below]
+    return len(set(listing.files).intersection(paths)) + count_found(folder, nested)

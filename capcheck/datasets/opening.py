@@ -53,7 +53,7 @@ def open_dataset(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  
 def _image_folder(argument: str) -> str:
     folder = arguments.absolute(argument)
     # Web servers do not say what is a folder.
-    if not folder.startswith(("http://", "https://")) and storage.kind_of(folder) != "directory":
+    if not storage.is_web(folder) and storage.kind_of(folder) != "directory":
         raise CapcheckError(f"--images {folder} is not a folder. Check the path.")
     return folder
 
@@ -65,11 +65,9 @@ def _open_files(given: list[Any], options: ReadOptions) -> Dataset:
     sources: dict[str, Source] = {}
     notes = []
     try:
-        locations = arguments.expand(data)
-        folders = {location for location, is_folder in locations.items() if is_folder}
-        for root, group in arguments.by_root(locations, options.images).items():
+        for root, locations in arguments.by_root(arguments.expand(data), options.images).items():
             recogniser = Recogniser(root, options)
-            sources |= {source.location: source for source in recogniser.sources(group, folders)}
+            sources |= {source.location: source for source in recogniser.sources(locations)}
             notes += recogniser.notes
     except OSError as error:
         raise CapcheckError(f"Cannot read the data: {error}. Check your access to it.") from error

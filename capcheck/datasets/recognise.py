@@ -1,50 +1,23 @@
 """From the files and folders that a user names to the sources in them."""
 
-import os
-import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
 from capcheck.datasets.errors import READ_ERRORS, NotCaptions, describe_damage
 from capcheck.datasets.files import is_tar, kind_by_name, open_table
 from capcheck.datasets.layouts import sidecar, webdataset
-from capcheck.datasets.layouts.members import (
-    SAMPLES_PROBED,
-    TEXT_EXTENSIONS,
-    Example,
-    choose_fields,
-)
-from capcheck.datasets.layouts.table import METADATA_NAMES
+from capcheck.datasets.layouts.members import TEXT_EXTENSIONS, choose_fields
 from capcheck.datasets.names import Root, is_image_name, listed
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, UnreadableSource
+from capcheck.datasets.survey import Survey, is_shard_record, stem_of, survey
 
-TABLE_KINDS = {"csv", "tsv", "jsonl", "ndjson", "json", "parquet", "txt", "token"}
-# Archives in a folder that may hold part of the data, and that no layout reads.
-UNREAD_KINDS = {"zip", "arrow", "tfrecord", "7z", "rar", "zst", "xz", "bz2", "xlsx"}
-# Past this many, loose text and JSON files are labels or captions of single images, not tables.
-LOOSE_FILES_TRIED = 200
 LAYOUTS = (
     "capcheck reads tables (CSV, TSV, JSONL, JSON, parquet), COCO, Karpathy and LLaVA files, "
     "WebDataset tars, and images with a .txt or .caption of the same name."
 )
-
-
-@dataclass
-class _Survey:
-    """What lies in a folder and below it."""
-
-    metadata: list[str] = field(default_factory=list)
-    tars: list[str] = field(default_factory=list)
-    tables: list[str] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    image_folders: dict[str, int] = field(default_factory=dict)
-    """With the number of images in each. Folders of captions that lost theirs count 0."""
-    captioned: int = 0
-    examples: list[Example] = field(default_factory=list)
 
 
 class Recogniser:
@@ -53,23 +26,19 @@ class Recogniser:
         self.options = options
         self.notes: list[str] = []
         self._roles: dict[str, webdataset.Roles] = {}
+        self._refusals: list[NotCaptions] = []
 
-    def sources(self, locations: list[str], folders: set[str]) -> list[Source]:
-        """`folders` says which of the locations are folders."""
-        files = [location for location in locations if location not in folders]
-        pictured = {_stem(file) for file in files if is_image_name(file)}
-        found = self._named_images(pictured)
-        beside = {
-            _stem(file) for file in locations if file in folders or kind_by_name(file) == "tar"
-        }
-        beside |= {_stem(file) for file in files if kind_by_name(file) == "parquet"}
-        for location in locations:
-            if location in folders:
+    def sources(self, locations: dict[str, bool]) -> list[Source]:
+        """`locations` says of each whether it is a folder."""
+        files = [location for location, is_folder in locations.items() if not is_folder]
+        found, taken = self._named_images(files)
+        for location, is_folder in locations.items():
+            if is_folder:
                 found += self._in_folder(location)
-            elif _stem(location) not in pictured and not _is_shard_record(
-                location, locations, beside
-            ):
+            elif location not in taken and not is_shard_record(location, locations):
                 found.append(self._open(location))
+        if not found:
+            raise self._refusals[0] if self._refusals else CapcheckError(LAYOUTS)
         return found
 
     def _open(self, location: str) -> Source:
@@ -84,158 +53,120 @@ class Recogniser:
         except READ_ERRORS as error:
             return UnreadableSource(location, self.root, describe_damage("", error).strip())
 
-    def _named_images(self, stems: set[str]) -> list[Source]:
-        """Images given one by one, as a shell gives `photos/*`."""
+    def _open_each(self, locations: list[str]) -> list[Source]:
+        """Files without captions are passed over, unless they are shards of ones that have them."""
+        opened: dict[str, Source] = {}
+        for location in locations:
+            try:
+                opened[location] = self._open(location)
+            except NotCaptions as error:
+                self._refusals.append(error)
+        series = {_series(location) for location, source in opened.items() if source.layout}
+        unlike = "lacks the images or captions that the other shards have"
+        return [
+            opened.get(location) or UnreadableSource(location, self.root, unlike)
+            for location in locations
+            if location in opened or _series(location) in series
+        ]
+
+    def _named_images(self, files: list[str]) -> tuple[list[Source], set[str]]:
+        """Images given one by one, as a shell gives `photos/*`, and the files that this uses up."""
+        taken = set(filter(is_image_name, files))
         by_folder = defaultdict(set)
-        for stem in stems:
-            by_folder[storage.parent(stem)].add(storage.base_name(stem))
+        for file in taken:
+            by_folder[storage.parent(file)].add(storage.base_name(stem_of(file)))
         found: list[Source] = []
-        for folder, names in sorted(by_folder.items()):
+        for folder, stems in sorted(by_folder.items()):
             groups = sidecar.group_files(storage.list_folder(folder).files)
-            examples = sidecar.probe(folder, [groups[name] for name in sorted(names & set(groups))])
-            fields = choose_fields(folder, examples, self.options)
-            chosen = self.options.caption_column is not None
-            found.append(sidecar.Sidecars(folder, self.root, fields, chosen, names))
-        return found
+            examples = sidecar.probe(folder, [groups[stem] for stem in sorted(stems & set(groups))])
+            try:
+                fields = choose_fields(folder, examples, self.options)
+            except NotCaptions as error:
+                self._refusals.append(error)
+                self.notes.append(f"Images in {folder} are read only where a table lists them.")
+                continue
+            for file in files:
+                stem = storage.base_name(stem_of(file))
+                if storage.parent(file) == folder and (
+                    stem in stems or kind_by_name(file) in TEXT_EXTENSIONS
+                ):
+                    taken.add(file)
+                    stems.add(stem)
+            found.append(sidecar.Sidecars(folder, self.root, fields, self.options, stems))
+        return found, taken
 
     def _in_folder(self, folder: str) -> list[Source]:
-        survey = self._survey(folder)
-        refusals: list[NotCaptions] = []
-        described = [self._open(location) for location in survey.metadata]
-        shards = self._try_each(survey.tars, refusals)
-        tables = self._try_each(survey.tables, refusals)
-        images = sum(survey.image_folders.values())
-        sidecars = []
+        self._refusals = []
+        seen = survey(folder, self.options)
+        images = sum(seen.image_folders.values())
+        found = [*map(self._open, seen.metadata), *self._open_each(seen.tars)]
+        sidecars: list[Source] = []
         # A stray logo.png with its logo.txt must not hide the table that lists the real images.
-        if survey.captioned and (2 * survey.captioned >= images or not tables):
-            sidecars = self._attempt(lambda: self._sidecars(folder, survey), refusals)
-        found = described + shards + sidecars
-        if not any(source.layout for source in found):
-            found, tables = found + self._one_dataset(folder, tables), []
-        elif not sidecars and not described and images:
-            self.notes.append(f"{images:,} loose images have no captions and are not read.")
-        if not found:
-            raise _nothing_found(folder, images, refusals, survey.unread)
-        read = {source.location for source in found}
-        left = [file for file in survey.tars + survey.tables + survey.unread if file not in read]
-        if sidecars:
-            left = [file for file in left if kind_by_name(file) not in TEXT_EXTENSIONS]
-        if left:
-            names = listed([self.root.name_of(file) for file in left])
-            self.notes.append(f"These files are not read: {names}. To audit one, give it as DATA.")
-        return found
+        if 2 * seen.captioned >= images:
+            sidecars = self._sidecars(folder, seen)
+        if not sidecars and not any(source.layout for source in found):
+            tables = self._one_dataset(folder, self._open_each(seen.tables))
+            if not any(source.layout for source in tables):
+                sidecars = self._sidecars(folder, seen)
+            found += [] if sidecars else tables
+        elif not sidecars and images:
+            self.notes.append(f"{images:,} images have no caption file in or above their folder.")
+        if not found and not sidecars:
+            raise self._nothing_found(folder, images, seen.unread)
+        self._note_unread(seen, found, sidecars)
+        return found + sidecars
 
-    def _try_each(self, locations: list[str], refusals: list[NotCaptions]) -> list[Source]:
-        return [s for at in locations for s in self._attempt(lambda: [self._open(at)], refusals)]  # noqa: B023
-
-    @staticmethod
-    def _attempt(open_: Callable[[], list[Source]], refusals: list[NotCaptions]) -> list[Source]:
-        try:
-            return open_()
-        except NotCaptions as error:
-            refusals.append(error)
+    def _sidecars(self, folder: str, seen: Survey) -> list[Source]:
+        if not seen.captioned:
             return []
-
-    def _sidecars(self, folder: str, survey: _Survey) -> list[Source]:
-        fields = choose_fields(folder, survey.examples, self.options)
-        chosen = self.options.caption_column is not None
+        try:
+            fields = choose_fields(folder, seen.examples, self.options)
+        except NotCaptions as error:
+            self._refusals.append(error)
+            return []
         found: list[Source] = []
-        for location, images in survey.image_folders.items():
-            found.append(sidecar.Sidecars(location, self.root, fields, chosen))
+        for location, images in seen.image_folders.items():
+            found.append(sidecar.Sidecars(location, self.root, fields, self.options))
             found[-1].size_hint = images
         return found
 
     def _one_dataset(self, folder: str, tables: list[Source]) -> list[Source]:
-        """Files of one kind are shards or splits. Files of several kinds may be anything."""
-        kinds = {kind_by_name(source.location) for source in tables if source.layout}
-        if len({source.layout for source in tables if source.layout}) > 1:
-            names = [f"{source.name} ({source.layout})" for source in tables if source.layout]
+        """Files of one layout are shards or splits. Files of several may be anything."""
+        readable = [source for source in tables if source.layout]
+        if len({source.layout for source in readable}) > 1:
+            names = listed([f"{source.name} ({source.layout})" for source in readable])
             raise CapcheckError(
-                f"{folder} holds caption files of different kinds: {listed(names)}. "
+                f"{folder} holds caption files of different kinds: {names}. "
                 "Give the ones to audit as DATA."
             )
-        tables = [
-            source for source in tables if not kinds or kind_by_name(source.location) in kinds
+        kinds = {kind_by_name(source.location) for source in readable or tables}
+        if len(readable) > 1:
+            names = listed([source.name for source in readable])
+            self.notes.append(f"{len(readable):,} files are read as one dataset: {names}.")
+        return [source for source in tables if kind_by_name(source.location) in kinds]
+
+    def _note_unread(self, seen: Survey, found: list[Source], sidecars: list[Source]) -> None:
+        read = {source.location for source in found + sidecars}
+        left = [
+            self.root.name_of(file)
+            for file in seen.tars + seen.tables + seen.unread
+            if file not in read and not (storage.parent(file) in read and file.endswith(".txt"))
         ]
-        if len(tables) > 1:
-            self.notes.append(
-                f"{len(tables):,} files are read: {listed([s.name for s in tables])}."
-            )
-        return tables
+        if left:
+            self.notes.append(f"Not read: {listed(left)}. To audit one of them, give it as DATA.")
 
-    def _survey(self, folder: str) -> _Survey:
-        survey = _Survey()
-        described: list[str] = []
-        loose: list[str] = []
-        for listing in storage.walk(folder):
-            here = listing.location
-            if "audit.json" in listing.files and here != folder:  # A run kept beside its data.
-                listing.folders.clear()
-                continue
-            if metadata := self._metadata(listing):
-                survey.metadata.append(metadata)
-                described.append(here + "/")
-            groups = sidecar.group_files(listing.files)
-            if not any(f"{here}/".startswith(prefix) for prefix in described):
-                self._note_images(survey, here, list(groups.values()))
-            names = [n for g in groups.values() if not sidecar.images_in(g) for n in g.values()]
-            files = [storage.join(here, name) for name in names]
-            stems = {_stem(file) for file in files if kind_by_name(file) in ("tar", "parquet")}
-            siblings = {*files, *(storage.join(here, name) for name in listing.folders)}
-            for file in files:
-                kind = kind_by_name(file)
-                if file == metadata or _is_shard_record(file, siblings, stems):
-                    continue
-                if kind == "tar":
-                    survey.tars.append(file)
-                elif kind in UNREAD_KINDS:
-                    survey.unread.append(file)
-                elif kind in TABLE_KINDS:
-                    (loose if kind in ("txt", "json") else survey.tables).append(file)
-        loose.sort(key=lambda file: file.count("/"))
-        survey.tables = sorted(survey.tables + loose[:LOOSE_FILES_TRIED])
-        survey.unread += loose[LOOSE_FILES_TRIED:]
-        return survey
-
-    def _metadata(self, listing: storage.Listing) -> str | None:
-        names = [name for name in METADATA_NAMES if name in listing.files]
-        if len(names) > 1:
-            raise CapcheckError(
-                f"{listing.location} has both {' and '.join(names)}. Give one of them as DATA."
-            )
-        return storage.join(listing.location, names[0]) if names else None
-
-    def _note_images(self, survey: _Survey, folder: str, groups: list[sidecar.Group]) -> None:
-        wanted = {*TEXT_EXTENSIONS, "json", (self.options.caption_column or "").lstrip(".").lower()}
-        pictured = [group for group in groups if sidecar.images_in(group)]
-        captioned = [group for group in pictured if wanted & group.keys()]
-        if pictured or any(group.keys() & {"txt", "caption"} for group in groups):
-            survey.image_folders[folder] = len(pictured)
-        survey.captioned += len(captioned)
-        if len(survey.examples) < 4 * SAMPLES_PROBED:
-            survey.examples += sidecar.probe(folder, captioned)
+    def _nothing_found(self, folder: str, images: int, unread: list[str]) -> CapcheckError:
+        found = f"{images:,} images but no captions" if images else "no images and no captions"
+        reasons = sorted(dict.fromkeys(map(str, self._refusals)), key=lambda r: "-column" not in r)
+        if any("-column" in reason or "img2dataset" in reason for reason in reasons):
+            reasons.sort(key=lambda reason: "img2dataset" not in reason)
+            return CapcheckError(f"No usable pair in {folder}. {' '.join(reasons[:3])}")
+        if packed := [storage.base_name(file) for file in unread if not file.endswith(".txt")]:
+            reasons.insert(0, f"Unpack or convert {listed(packed, 3)}.")
+        lines = [f"No usable pair in {folder}: it holds {found}.", *reasons[:2], LAYOUTS]
+        return CapcheckError(" ".join(lines))
 
 
-def _stem(location: str) -> str:
-    return posixpath.splitext(location)[0]
-
-
-def _is_shard_record(location: str, siblings: "set[str] | list[str]", stems: set[str]) -> bool:
-    """img2dataset leaves 00000.parquet and 00000_stats.json beside 00000.tar or 00000/."""
-    if location.endswith("_stats.json"):
-        return location.removesuffix("_stats.json") in stems
-    if not location.endswith(".parquet"):
-        return False
-    stem = _stem(location)
-    return f"{stem}.tar" in siblings or (stem in siblings and storage.base_name(stem).isdigit())
-
-
-def _nothing_found(
-    folder: str, images: int, refusals: list[NotCaptions], unread: list[str]
-) -> CapcheckError:
-    if refusals:
-        reasons = sorted(map(str, refusals), key=lambda reason: "-column" not in reason)
-        return CapcheckError(f"No usable pair in {folder}. {' '.join(reasons[:3])}")
-    found = f"{images:,} images but no captions" if images else "no images and no caption files"
-    packed = f" Unpack or convert {listed(list(map(os.path.basename, unread)), 3)}." * bool(unread)
-    return CapcheckError(f"No usable pair in {folder}: it holds {found}.{packed} {LAYOUTS}")
+def _series(location: str) -> str:
+    """The same for train-00.jsonl and train-01.jsonl."""
+    return f"{storage.parent(location)}/{re.sub('[0-9]+', '0', storage.base_name(location))}"

@@ -33,10 +33,16 @@ def is_url(location: str) -> bool:
     return "://" in location and _URL.match(location) is not None
 
 
+def is_web(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
 def split_host(location: str) -> tuple[str, str]:
-    """`s3://bucket` and `/key`. A local path has an empty host."""
+    """`s3://bucket` and `/key`, without a web address's query. A local path has no host."""
     match = _URL.match(location)
-    return (match[1], match[2] or "/") if match else ("", location)
+    if not match:
+        return "", location
+    return match[1], (match[2].partition("?")[0] if is_web(location) else match[2]) or "/"
 
 
 def join(folder: str, name: str) -> str:
@@ -53,7 +59,7 @@ def parent(location: str) -> str:
 
 
 def base_name(location: str) -> str:
-    return location.rpartition("/")[2]
+    return split_host(location)[1].rpartition("/")[2]
 
 
 def is_litter(name: str) -> bool:
@@ -65,7 +71,9 @@ def is_litter(name: str) -> bool:
 def _remote(location: str) -> Iterator[tuple[Any, str]]:
     import fsspec
 
-    if "::" in split_host(location)[1]:  # fsspec would take what follows for another address.
+    if "::" in location.removeprefix(
+        split_host(location)[0]
+    ):  # fsspec would take what follows for another address.
         raise OSError(f"'::' is not supported in a URL: {location}")
     try:
         system, path = fsspec.core.url_to_fs(location, use_listings_cache=False)

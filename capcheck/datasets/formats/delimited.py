@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
+from capcheck.datasets import storage
 from capcheck.datasets.errors import Damaged
 from capcheck.datasets.formats.base import Edit, Format, Row
 from capcheck.datasets.formats.jsonl import dump, until_damage
@@ -23,6 +24,7 @@ DELIMITERS = {",": "csv", "\t": "tsv", ";": "csv", "|": "csv"}
 # Titles and remarks above the header are looked past for this many rows.
 ROWS_SNIFFED = 40
 _LIST_CELL = re.compile(r"""\[\s*(["'].*["']\s*)?\]""", re.DOTALL)
+_GAP = re.compile(r"""(?<=['"])\s+(?=['"])""")
 
 Cells = list[str]
 
@@ -101,7 +103,10 @@ def _reading(
     if not wide:
         return None
     data = [index for index in wide if any(map(_is_address, rows[index]))]
-    above = [index for index in wide if not data or index < data[0]]
+    first = data[0] if data else len(rows)
+    above = [index for index in wide if index < first]
+    # A title row can hold an address too.
+    above += [index for index in wide if roles_named(rows[index]) == 2 and index not in data]
     width, agreeing = Counter(len(rows[index]) for index in data or wide).most_common(1)[0]
     if not above:
         header = [str(number) for number in range(1, width + 1)]
@@ -112,7 +117,9 @@ def _reading(
 
 
 def _is_address(cell: str) -> bool:
-    return is_image_name(cell.partition("#")[0]) or cell.startswith(("http://", "https://"))
+    if re.search(r"[\t;|]", cell):  # More likely two cells, split by the wrong delimiter.
+        return False
+    return is_image_name(cell.partition("#")[0]) or storage.is_web(cell)
 
 
 def _distinct(header: Cells) -> Cells:
@@ -127,12 +134,12 @@ def _distinct(header: Cells) -> Cells:
 def _value(cell: str) -> Any:
     """A cell, or the list that pandas or a JSON encoder has written into it."""
     if len(cell) < 10 * MAX_CAPTION_CHARACTERS and _LIST_CELL.fullmatch(cell):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-                # Python would join the items of a NumPy array, which are printed without commas.
-                return parse(
-                    cell if parse is json.loads else re.sub(r"(?<=['\"])\s+(?=['\"])", ",", cell)
-                )
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        # NumPy prints no commas between items, and Python would join those into one.
+        text = cell if re.search(r"['\"], *['\"]", cell) else _GAP.sub(",", cell)
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
+            return ast.literal_eval(text)
     return cell.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,5 +1,6 @@
 """Parquet, read in batches whatever the size of its row groups."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -48,7 +49,7 @@ class Parquet(Format):
 
     def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
         size = TEXT_BATCH_ROWS if columns else IMAGE_BATCH_ROWS
-        columns = columns or [field.name for field in self.schema if _may_hold_text(field.type)]
+        columns = columns or [field.name for field in self.schema if _is_light(field.type)]
         for batch in self._batches(size, list(dict.fromkeys(columns))):
             yield from batch.to_pylist()
 
@@ -73,8 +74,9 @@ class Parquet(Format):
                 yield from file.iter_batches(size, [group], columns, use_threads=False)
 
 
-def _may_hold_text(kind: Any) -> bool:
-    return ("string" in str(kind) and not holds_bytes(kind)) or pa.types.is_null(kind)
+def _is_light(kind: Any) -> bool:
+    """Neither images nor embeddings."""
+    return not re.search(r"binary|list<\w+: (?:half)?(?:float|double)", str(kind))
 
 
 def _edited(batch: Any, edit: Edit, columns: list[str], rows_before: int) -> Any:

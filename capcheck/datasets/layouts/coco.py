@@ -25,7 +25,7 @@ _NUMBERED = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)")
 
 class _ByImageId(RowSource):
     names_its_folder = False
-    folder_in_copy = "images"
+    keeps_images_apart = True
     file_names: dict[str, Any]
     unknown_id: str
 

@@ -147,7 +147,7 @@ class _Cursor:
                 if start <= row < start + len(values):
                     return values[row - start].as_py()
             group = bisect_right(self._starts, row) - 1
-            start, self._next_row = self._next_row, None  # type: ignore[assignment]
+            start, self._next_row = self._next_row, None
             if start is None or not self._starts[group] <= start <= row:
                 start, self._batches = self._starts[group], self._read_from(group)
             for values in self._batches:

@@ -50,7 +50,7 @@ def _line(record: Any) -> str:
 class Flickr8k(RowSource):
     layout = "Flickr8k tokens"
     names_its_folder = False
-    folder_in_copy = "images"
+    keeps_images_apart = True
     image_column = ("image",)
     caption_column = ("caption",)
 

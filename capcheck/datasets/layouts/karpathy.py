@@ -22,7 +22,7 @@ def is_karpathy(record: Record) -> bool:
 class Karpathy(RowSource):
     layout = "Karpathy split"
     names_its_folder = False
-    folder_in_copy = "images"
+    keeps_images_apart = True
 
     def __init__(self, table: Format, root: Root, columns: Columns, options: ReadOptions) -> None:
         super().__init__(table, root)

@@ -15,35 +15,22 @@ from capcheck.datasets.names import Root
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Unusable
 
-_PICTURE = r"(?:image|picture|photo|photograph|scene|snapshot|visual|illustration|x-ray|artwork)s?"
-_THE_PICTURE = rf"(?:(?:the|this|that) (?:\w+ )?{_PICTURE})"
-_ASKS_TO_DESCRIBE = re.compile(
-    r"\b(?:descri(?:be|ption|ptive)|caption|summar(?:y|i[sz]e)|explain|explanation|elaborate|"
-    r"analy[sz](?:e|is)|account|narrative|portray|depict|detail|interpretation|overview|rundown|"
-    r"walk (?:me )?through|break down|characteri[sz]e|clarify|illustrate|tell me about)",
+_PICTURE = r"(?:image|picture|photo|photograph|scene|snapshot|illustration|artwork|x-ray)"
+_DESCRIBE = re.compile(
+    r"\b(?:descri|caption|summar|explain|explanation|elaborate|analy[sz]|account|narrative|portray"
+    r"|detail|interpretation|overview|rundown|walk me through|break down|tell me about)"
 )
-# Once these words are gone, whatever remains of a request is the part that it asks about.
-_GENERAL_WORDS = frozenset(
-    """a about account all an analyse analysis analyze and anything are art artwork as at be break
-    brief briefly can caption carefully characterise characterize clarify clear closely compact
-    complete comprehensive concise concisely content contents could create depict depicted depiction
-    describe describing description descriptive detail detailed details displayed do down elaborate
-    elements essential every everything examine explain explanation extremely features few following
-    for full generate give given great here highly how i illustrate illustration image images in
-    in-depth including informative interpretation is it its just key like long look main manner me
-    more much narrative observe of offer on one one-sentence overview paragraph photo photograph
-    photo's picture picture's image's please portray possible present presented provide provided relay
-    render representation representing rich rundown scene see sentence sentences share short shown
-    simple single snapshot subsequent succinct summarise summarize summary take tell terse that the
-    thorough thoroughly this through to using various very visible visual walk want well-detailed what
-    with words would write x-ray you your aspects above attached exhaustive it's but""".split()  # noqa: SIM905
+_SOMETHING_ELSE = re.compile(
+    r"^(?:what|which|who|where|when|is|are|does|do|did)\b|\[\d"
+    r"|\b(?:why|how|story|poem|joke|funny|humou?r\w*|imagine|region|option|answer)\b"
 )
 _OPEN_QUESTION = re.compile(
-    r"what(?: is|'s| are| do you| can you| does)? "
-    r"(?:(?:see|think is going on|going on|happening|shown|depicted|the key elements|this) )?"
-    rf"(?:(?:happening |going on )?(?:in|on) )?{_THE_PICTURE}(?: about| show| depict)?"
-    rf"|what is (?:this|in this|it)|what do you see|what is this {_PICTURE} about"
+    r"(?:what(?: is|'s| are| do you| can you| does)|how would you)"
+    r"(?: (?:see|describe|think|is|going on|happening|shown|depicted|the key elements|this|in|on))*"
+    rf"(?: (?:the|this) (?:given )?{_PICTURE})?(?: about| show| depict)?"
 )
+# "Describe it briefly" needs no word for the picture to be about all of it.
+SHORT_REQUEST_WORDS = 4
 _NOT_A_CAPTION = Unusable("not a caption: the row answers a question")
 
 
@@ -54,10 +41,10 @@ def is_llava(record: Record) -> bool:
 
 def asks_for_caption(prompt: str) -> bool:
     prompt = " ".join(re.sub(r"</?(?:image|img)>", " ", prompt[:1000].lower()).split())
-    if not prompt or _OPEN_QUESTION.fullmatch(prompt.rstrip("?. ")):
+    if not prompt or _OPEN_QUESTION.fullmatch(prompt.rstrip("?.' ")):
         return True
-    words = re.findall(r"[\w'-]+", prompt)
-    return bool(_ASKS_TO_DESCRIBE.search(prompt)) and _GENERAL_WORDS.issuperset(words)
+    is_whole = re.search(_PICTURE, prompt) or len(prompt.split()) <= SHORT_REQUEST_WORDS
+    return bool(is_whole and _DESCRIBE.search(prompt) and not _SOMETHING_ELSE.search(prompt))
 
 
 class Llava(RowSource):

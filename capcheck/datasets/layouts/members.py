@@ -24,6 +24,8 @@ from capcheck.datasets.source import Unusable, kept_captions
 
 TEXT_EXTENSIONS = ("txt", "caption", "text")
 SAMPLES_PROBED = 32
+# Larger files are not looked into when choosing the caption's field.
+PROBED_FILE_BYTES = 2**20
 # Text of this many words is named as a candidate for the caption, whatever its key.
 CAPTION_WORDS = 4
 
@@ -90,7 +92,10 @@ def choose_fields(name: str, examples: list[Example], options: ReadOptions) -> F
     others = [
         str(field)
         for field in free
-        if any(is_text(a) and a != b for a, b in zip(_values(field, examples), values, strict=True))
+        if any(
+            is_text(other) and other != own and not isinstance(own, Unusable)
+            for other, own in zip(_values(field, examples), values, strict=True)
+        )
     ]
     rest = f" Other candidates for --caption-column: {listed(others)}." if others else ""
     return Fields(caption, reference, (f"Captions are read from the field '{caption}'.{rest}",))

@@ -47,8 +47,8 @@ class RowSource(Source):
     reference_column: Column | None = None
     names_its_folder = True
     """False where the layout leaves the images in some folder nearby."""
-    folder_in_copy = ""
-    """Where a copy puts images that came from outside the dataset, from the file's own folder."""
+    keeps_images_apart = False
+    """Whether a copy gives images from outside the dataset a folder of their own."""
 
     def __init__(self, table: Format, root: Root) -> None:
         super().__init__(table.location, root)
@@ -171,7 +171,8 @@ class RowSource(Source):
             return value
         folder, home = self._folders[-1]
         if folder == self.root.images or home.removeprefix(self.root.label).startswith("../"):
-            home = posixpath.join(posixpath.dirname(self.name), self.folder_in_copy)
+            name = escape(storage.base_name(folder)).lstrip(".") or "images"
+            home = posixpath.join(posixpath.dirname(self.name), name * self.keeps_images_apart)
         new = copy.add_image(self.root, self.image_name(path), home, path)
         return {**value, "path": new} if isinstance(value, dict) else new
 

@@ -15,6 +15,7 @@ from capcheck.datasets.copying import Copy
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import has_image_header
 from capcheck.datasets.layouts.members import (
+    PROBED_FILE_BYTES,
     SAMPLES_PROBED,
     TEXT_EXTENSIONS,
     Example,
@@ -22,8 +23,9 @@ from capcheck.datasets.layouts.members import (
     Fields,
     edited_files,
 )
-from capcheck.datasets.limits import MAX_ROW_CHARACTERS
+from capcheck.datasets.limits import MAX_IMAGE_BYTES, MAX_ROW_CHARACTERS
 from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape, extension
+from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, Unusable, make_sample, numbered, unusable_sample
 
 _ABOUT_THE_DATASET = re.compile(r"readme|licen[cs]e|copying|notice|requirements|credits", re.I)
@@ -50,14 +52,15 @@ def probe(folder: str, groups: list[Group]) -> list[Example]:
     return [_small_files(folder, group) for group in islice(groups[::step], SAMPLES_PROBED)]
 
 
-def _small_files(folder: str, group: Group) -> Example:
-    files = {
-        key: _read(folder, name) for key, name in group.items() if name not in images_in(group)
-    }
+def _small_files(folder: str, group: Group, limit: int = PROBED_FILE_BYTES) -> Example:
+    names = {key: name for key, name in group.items() if name not in images_in(group)}
+    files = {key: _read(folder, name, limit) for key, name in names.items()}
     return {key: data for key, data in files.items() if isinstance(data, bytes)}
 
 
-def _read(folder: str, name: str | None) -> bytes | Unusable | None:
+def _read(
+    folder: str, name: str | None, limit: int = MAX_ROW_CHARACTERS
+) -> bytes | Unusable | None:
     if name is None:
         return None
     location = storage.join(folder, name)
@@ -65,7 +68,7 @@ def _read(folder: str, name: str | None) -> bytes | Unusable | None:
         kind, size, _ = storage.details(location)
         if kind != "file":
             return Unusable("unreadable caption: not a file")
-        return TOO_LONG if size > MAX_ROW_CHARACTERS else storage.read_bytes(location, size)
+        return TOO_LONG if size > limit else storage.read_bytes(location, size)
     except OSError as error:
         return Unusable(f"unreadable caption: {error.strerror or error}")
 
@@ -74,16 +77,21 @@ class Sidecars(Source):
     layout = "sidecar files"
 
     def __init__(
-        self, folder: str, root: Root, fields: Fields, chosen: bool, stems: set[str] | None = None
+        self,
+        folder: str,
+        root: Root,
+        fields: Fields,
+        options: ReadOptions,
+        stems: set[str] | None = None,
     ) -> None:
-        """`chosen` if the user named the field. `stems` restricts the folder to some names."""
+        """`stems` restricts the folder to some of its names."""
         super().__init__(folder, root)
         self.notes += fields.notes
         self._prefix = root.prefix_of(folder)
         self._fields = fields
         self._stems = stems
         self._choices = [fields.caption]
-        if not chosen and not fields.caption.keys:
+        if options.caption_column is None and not fields.caption.keys:
             self._choices += [f for f in map(Field, TEXT_EXTENSIONS) if f != fields.reference]
 
     def samples(self) -> Iterator[Sample]:
@@ -114,7 +122,8 @@ class Sidecars(Source):
             row_id, stem = self._row_id(name), name.rpartition(".")[0]
             if not any(key in copy.keep for key, _ in numbered(row_id, self._value(group, field))):
                 continue
-            files = edited_files(copy, row_id, field, _small_files(self.location, group)) or {}
+            files = _small_files(self.location, group, MAX_IMAGE_BYTES)
+            files = edited_files(copy, row_id, field, files) or {}
             # Two images can share a caption file. If their captions now differ, one is renamed.
             renamed = name.replace(".", "_") if written.get(stem, files) != files else stem
             if extension(name) in IMAGE_EXTENSIONS:

@@ -1,10 +1,11 @@
 """A table with a column of image paths and one of captions, as in a Hugging Face imagefolder."""
 
 from capcheck.datasets import storage
-from capcheck.datasets.columns import IMAGE_NAMES, URL_NAMES, Column, Columns, get, plain
+from capcheck.datasets.columns import IMAGE_NAMES, URL_NAMES, Column, Columns, get, plain, replaced
+from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import NotCaptions
 from capcheck.datasets.folders import PATHS_TRIED, count_found
-from capcheck.datasets.formats.base import Format
+from capcheck.datasets.formats.base import Format, Row
 from capcheck.datasets.layouts.rows import RowSource, as_path
 from capcheck.datasets.names import Root, is_image_name
 from capcheck.datasets.options import ReadOptions
@@ -24,27 +25,36 @@ class Table(RowSource):
         self.caption_column = columns.caption(options, [self.image_column])
         self.reference_column = columns.named(options.reference_column, "--reference-column")
         self.notes += columns.notes
+        used = (self.image_column, self.caption_column, self.reference_column)
+        self._used = [column[0] for column in used if column]
+        self._other_images = [
+            key
+            for key in columns.image_candidates()
+            if key not in self._used and self._leads_to_files(columns.values(key))
+        ]
         self.find_images()
 
     def columns(self) -> list[str]:
-        used = (self.image_column, self.caption_column, self.reference_column)
-        return [column[0] for column in used if column]
+        return self._used + self._other_images
+
+    def edit(self, copy: Copy, number: int, row: Row) -> list[Row]:
+        """Masks and conditioning images go into the copy too."""
+        rows = super().edit(copy, number, row)
+        for key in self._other_images:
+            rows = [
+                replaced(new, (key,), self.copied(copy, new.get(key)))
+                if isinstance(new, dict)
+                else new
+                for new in rows
+            ]
+        return rows
 
     def _choose_image(self, columns: Columns) -> Column:
-        keys = [key for key in columns.image_candidates() if not _are_urls(columns.values(key))]
+        candidates = columns.image_candidates()
+        keys = [key for key in candidates if not _are_urls(columns.values(key))]
         if not keys:
-            if (
-                any(
-                    _are_urls(columns.values(key))
-                    and (
-                        plain(key) in URL_NAMES | IMAGE_NAMES
-                        or key.isdigit()
-                        or "url" in plain(key)
-                    )
-                    for key in columns.keys
-                )
-                or columns.image_candidates()
-            ):
+            links = [key for key in columns.keys if _are_urls(columns.values(key))]
+            if candidates or any(plain(k) in URL_NAMES or k.isdigit() for k in links):
                 raise self._url_list()
             raise columns.missing("image")
         if len(keys) > 1:

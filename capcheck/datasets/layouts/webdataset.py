@@ -4,7 +4,7 @@ import copy as copying
 import gzip
 import io
 import tarfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ from capcheck.datasets.formats.jsonl import until_damage
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import check_bytes
 from capcheck.datasets.layouts.members import (
+    PROBED_FILE_BYTES,
     SAMPLES_PROBED,
     Example,
     Fields,
@@ -31,9 +32,6 @@ from capcheck.datasets.limits import MAX_IMAGE_BYTES, MAX_ROW_CHARACTERS
 from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape, is_image_name, listed
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, Unusable, make_sample, numbered, unusable_sample
-
-# Larger members are not looked into when choosing the caption's field.
-PROBED_MEMBER_BYTES = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,15 +102,20 @@ def probe(location: str, name: str, options: ReadOptions) -> Roles:
     examples: dict[str, Example] = defaultdict(dict)
     images: dict[str, set[str]] = defaultdict(set)
     damage = None
+    turns, was_image = 0, False
     with _open(location) as tar:
         try:
             for key, suffix, member in _members(tar):
-                if is_image_name(f"x.{suffix}") or suffix == (options.image_column or "").lower():
+                is_image = is_image_name(f"x.{suffix}") or suffix == _wanted_image(options)
+                turns, was_image = turns + (is_image != was_image), is_image
+                # A shard that is sorted by kind takes few turns, and is looked through to its end.
+                if turns > 2 * SAMPLES_PROBED:
+                    break
+                if is_image:
                     images[key].add(suffix)
-                elif len(examples) > SAMPLES_PROBED and key not in examples:
-                    if images and _is_probed(examples, images):
-                        break
-                elif member.size < PROBED_MEMBER_BYTES:
+                elif member.size < PROBED_FILE_BYTES and (
+                    key in examples or len(examples) < SAMPLES_PROBED
+                ):
                     examples[key][suffix] = _content(tar, member)
         except READ_ERRORS as error:
             damage = error
@@ -125,19 +128,18 @@ def probe(location: str, name: str, options: ReadOptions) -> Roles:
         raise
 
 
-def _is_probed(examples: dict[str, Example], images: dict[str, set[str]]) -> bool:
-    """Not if the members are sorted by kind, since another kind may be yet to come."""
-    return len(images) <= 2 * len(examples) and not examples.keys().isdisjoint(images)
+def _wanted_image(options: ReadOptions) -> str:
+    return (options.image_column or "").lower().lstrip(".")
 
 
 def _image_suffixes(name: str, samples: list[set[str]], options: ReadOptions) -> frozenset[str]:
-    found = sorted(Counter(suffix for sample in samples for suffix in sample))
-    if options.image_column:
-        if (wanted := options.image_column.lower().lstrip(".")) in found:
+    found = sorted({suffix for sample in samples for suffix in sample})
+    if wanted := _wanted_image(options):
+        if wanted in found:
             return frozenset([wanted])
         raise NotCaptions(
-            f"{name} has no .{wanted} members. Its images end in: {listed(found) or 'nothing known'}"
-            ". Give one of them to --image-column."
+            f"{name} has no .{wanted} members. Its images end in: "
+            f"{listed(found) or 'nothing known'}. Give one of them to --image-column."
         )
     if not found:
         raise NotCaptions(
