@@ -1,1 +1,47 @@
-"""Audit image-caption datasets for false words and systematic errors."""
+"""Audit image-caption datasets for false words and systematic errors.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that
+`import capcheck` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from capcheck.api import audit, load
+    from capcheck.auditor.compare import compare
+    from capcheck.auditor.export import export
+    from capcheck.auditor.gate import gate
+    from capcheck.auditor.run import Run
+    from capcheck.core.errors import CapcheckError
+    from capcheck.detectors.protocols import Answer, Assessment, Detector, Judge, Thresholds
+    from capcheck.models.hosted import Hosted
+    from capcheck.summarizers.protocols import Summarizer, Summary
+
+__all__ = [
+    "Answer", "Assessment", "CapcheckError", "Detector", "Hosted", "Judge", "Run", "Summarizer",
+    "Summary", "Thresholds", "audit", "compare", "export", "gate", "load",
+]  # fmt: skip
+
+_HOMES = {
+    "api": ("audit", "load"),
+    "auditor.compare": ("compare",),
+    "auditor.export": ("export",),
+    "auditor.gate": ("gate",),
+    "auditor.run": ("Run",),
+    "core.errors": ("CapcheckError",),
+    "detectors.protocols": ("Answer", "Assessment", "Detector", "Judge", "Thresholds"),
+    "models.hosted": ("Hosted",),
+    "summarizers.protocols": ("Summarizer", "Summary"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"capcheck.{module}"), name)
+    raise AttributeError(f"module 'capcheck' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from capcheck.cli.main import main
+from tests import world
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,3 +31,18 @@ def shared():
 @pytest.fixture
 def cli():
     return lambda *arguments: CliRunner().invoke(main, [str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def toy_models(monkeypatch):
+    """Local models are the toy world's. Gives a function that blinds them to some words."""
+
+    def install(encoder_blind=(), judge_blind=()):
+        encoder = partial(world.ToyEncoder, blind=encoder_blind)
+        monkeypatch.setattr("capcheck.models.local_encoder.LocalEncoder", encoder)
+        judge = partial(world.ToyChat, blind=judge_blind)
+        monkeypatch.setattr("capcheck.models.local_chat.LocalChat", judge)
+
+    install()
+    world.calls.clear()
+    return install

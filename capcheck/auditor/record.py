@@ -89,6 +89,13 @@ class Calibration(BaseModel):
     source: Literal["detector", "trusted", "mismatched"]
     """Shipped with the detector, or fitted to trusted or to mismatched pairs."""
 
+    def overridden(self, caption: float | None, claim: float | None) -> "Calibration":
+        """With the user's own thresholds. `doubt` keeps its distance from `claim`."""
+        changes = {} if caption is None else {"caption": caption}
+        if claim is not None:
+            changes |= {"claim": claim, "doubt": claim + self.doubt - self.claim}
+        return self.model_copy(update=changes)
+
 
 class Alignment(BaseModel):
     """Can the detector tell this dataset's pairs from shuffled ones?"""

@@ -95,7 +95,7 @@ def _read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
     if not path.is_file():
         raise CapcheckError(
-            f"{folder} is not a run: it has no {RECORD}. Make one with `capcheck audit DATA -o RUN`."
+            f"{folder} is not a run: it has no {RECORD}. Make one with `capcheck audit`."
         )
     try:
         stored = json.loads(path.read_bytes())
@@ -161,13 +161,17 @@ def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]
         (folder / stale).unlink(missing_ok=True)
     for name, schema in TABLES.items():
         table = tables.get(name, pl.DataFrame(schema=schema))
-        with atomic_path(folder / f"{name}.parquet") as scratch, scratch.open("wb") as file:
-            try:
-                table.select(schema.names()).cast(schema).write_parquet(file)
-            except pl.exceptions.ComputeError as error:  # how polars reports a full disk
-                raise OSError(str(error)) from error
+        write_table(folder / f"{name}.parquet", table.select(schema.names()).cast(schema))
     _write_record(folder, record)
     return Run(folder)
+
+
+def write_table(path: Path, table: pl.DataFrame) -> None:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        try:
+            table.write_parquet(file)
+        except pl.exceptions.ComputeError as error:  # how polars reports a full disk
+            raise OSError(str(error)) from error
 
 
 def _write_record(folder: Path, record: RunRecord) -> None:

@@ -10,6 +10,7 @@ from datetime import timedelta
 from capcheck.core.text import printable
 
 SECONDS_BETWEEN_LINES = 15
+SECONDS_WORTH_A_LINE = 1
 
 Advance = Callable[[int], None]
 
@@ -79,5 +80,5 @@ def _lines(title: str, total: int | None) -> Iterator[Advance]:
             say(f"{title}: {done:,}/{total:,}, {left} left")
 
     yield advance
-    if done:
+    if done and time.monotonic() - started >= SECONDS_WORTH_A_LINE:
         say(f"{title}: {done:,} done in {timedelta(seconds=round(time.monotonic() - started))}")

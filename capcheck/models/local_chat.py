@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from capcheck.core.errors import BadImage
+from capcheck.core.text import digest
 from capcheck.core.types import ModelInfo, Picture
 from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel, Reply, Request
@@ -34,9 +35,21 @@ class LocalChat(ChatModel):
         with self._checkpoint.loading(
             "a transformers image-text-to-text model with a chat template"
         ):
-            from capcheck.models.vision_language import load_model
+            from transformers import AutoModelForImageTextToText, AutoProcessor
 
-            return load_model(self._checkpoint, self._runtime, self.cache)
+            from capcheck.models import smol, vision_language
+
+            name, runtime = self._checkpoint.name, self._runtime
+            processor = AutoProcessor.from_pretrained(name)
+            if not (hasattr(processor, "image_processor") and processor.chat_template):
+                raise ValueError("It has no image processor or no chat template")
+            model = AutoModelForImageTextToText.from_pretrained(name, dtype=runtime.dtype)
+            model = model.to(runtime.device).eval()
+            if model.config.model_type in smol.MODEL_TYPES:
+                identity = digest(self.info.spec, self._checkpoint.revision, runtime.name)
+                return smol.SmolModel(model, processor, runtime, self.cache, identity)
+            vision_language.remember_features(model.base_model)
+            return vision_language.VisionLanguageModel(model, processor)
 
     def _run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         model = self._model

@@ -1,6 +1,7 @@
 """Running the two towers of a CLIP- or SigLIP-family checkpoint."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ CPU_IMAGES, CPU_TEXTS = 1, 4
 GPU_IMAGES, GPU_TEXTS = 64, 256
 # A tower stays in float if int8 moves a probe's vector further than this.
 MIN_INT8_COSINE = 0.99
+# Regions along each side of an image. A finer grid finds no more and takes more cache.
+GRID = 4
 PROBE_TEXT = "a red car parked beside a small house"
 
 
@@ -113,7 +116,11 @@ class Towers:
         output = self._model.get_image_features(
             **{name: self._to_device(value) for name, value in inputs.items()}
         )
-        return _unit(output.pooler_output[:, None])
+        views = output.pooler_output[:, None]
+        if self._model.config.model_type == "siglip":
+            regions = _pool_regions(self._model.vision_model.head, output.last_hidden_state)
+            views = torch.cat([views, regions], dim=1)
+        return _unit(views)
 
     @torch.inference_mode()
     def _text_vectors(self, texts: Sequence[str]) -> np.ndarray:
@@ -129,6 +136,22 @@ class Towers:
         names = ["input_ids"] if self._siglip else list(tokens)
         inputs = {name: self._to_device(tokens[name]) for name in names}
         return _unit(self._model.get_text_features(**inputs).pooler_output)
+
+
+def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:
+    """Run SigLIP's pooling head on each cell of a grid, for next to no cost.
+
+    A small object barely moves the whole image's vector, but it dominates its own cell's.
+    """
+    side = math.isqrt(patches.shape[1])
+    cell = math.ceil(side / GRID)
+    starts = torch.linspace(0, side - cell, GRID).round()[:, None]
+    bands = (torch.arange(side) >= starts) & (torch.arange(side) < starts + cell)
+    inside = (bands[:, None, :, None] & bands[None, :, None, :]).reshape(GRID**2, side**2)
+    probes = head.probe.expand(len(patches), GRID**2, -1)
+    outside = ~inside.to(patches.device)
+    pooled, _ = head.attention(probes, patches, patches, attn_mask=outside, need_weights=False)
+    return pooled + head.mlp(head.layernorm(pooled))
 
 
 def _unit(vectors: torch.Tensor) -> np.ndarray:

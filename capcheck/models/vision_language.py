@@ -8,31 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from capcheck.core.text import digest
-from capcheck.models.cache import Cache
 from capcheck.models.chat import Reply, Request
-from capcheck.models.checkpoint import Checkpoint
-from capcheck.models.int8 import quantize
-from capcheck.models.runtime import Runtime
 
 # Below this, the model wants to say something other than the choices, so they mean nothing.
 MIN_CHOICE_MASS = 0.02
 REMEMBERED_IMAGES = 64
 
-
-def load_model(checkpoint: Checkpoint, runtime: Runtime, cache: Cache) -> "VisionLanguageModel":
-    processor = AutoProcessor.from_pretrained(checkpoint.name)
-    if not (hasattr(processor, "image_processor") and getattr(processor, "chat_template", None)):
-        raise ValueError("It has no image processor or no chat template")
-    model = AutoModelForImageTextToText.from_pretrained(checkpoint.name, dtype=runtime.dtype)
-    model = model.to(runtime.device).eval()
-    if model.config.model_type in ("idefics3", "smolvlm"):
-        return SmolModel(model, processor, runtime, cache, checkpoint)
-    _remember_features(model.base_model)
-    return VisionLanguageModel(model, processor)
+Inputs = dict[str, Any]
 
 
 class VisionLanguageModel:
@@ -50,33 +34,38 @@ class VisionLanguageModel:
     @torch.inference_mode()
     def reply(self, images: list[Image.Image], requests: Sequence[Request]) -> list[Reply]:
         """Answer several requests about the same images."""
-        shared: dict[str, Any] = {}
-        replies = []
-        for request in requests:
-            inputs = self._inputs(images, request.prompt)
+        prompts = self._inputs(images, [self._chat(len(images), ask.prompt) for ask in requests])
+        replies: dict[int, Reply] = {}
+        choosing = []
+        for index, (request, inputs) in enumerate(zip(requests, prompts, strict=True)):
             if self._window and inputs["input_ids"].shape[1] + request.max_tokens > self._window:
-                replies.append(Reply(error="prompt too long for the model"))
+                replies[index] = Reply(error="prompt too long for the model")
             elif request.choices:
-                replies.append(self._choose(self._next_logits(inputs, shared), request.choices))
+                choosing.append(index)
             else:
-                replies.append(self._generate(inputs, request.max_tokens))
-        return replies
+                replies[index] = self._generate(inputs, request.max_tokens)
+        if choosing:
+            logits = self._next_logits([prompts[index] for index in choosing])
+            for index, row in zip(choosing, logits, strict=True):
+                replies[index] = self._choose(row, requests[index].choices)
+        return [replies[index] for index in range(len(requests))]
 
-    def _inputs(self, images: list[Image.Image], prompt: str) -> dict[str, Any]:
+    def _chat(self, images: int, prompt: str) -> str:
         for token in self._special:  # a caption's "<image>" must stay text
             prompt = prompt.replace(token, f"{token[0]} {token[1:]}")
-        content = [*({"type": "image"} for _ in images), {"type": "text", "text": prompt}]
-        text = self.processor.apply_chat_template(
+        content = [*[{"type": "image"}] * images, {"type": "text", "text": prompt}]
+        return self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        opened = bool(self.tokenizer.bos_token) and text.startswith(self.tokenizer.bos_token)
-        inputs = self.processor(
-            text=text, images=images or None, add_special_tokens=not opened, return_tensors="pt"
-        )
-        return dict(inputs.to(self.model.device, self.model.dtype))
 
-    def _next_logits(self, inputs: dict[str, Any], shared: dict[str, Any]) -> torch.Tensor:
-        return self.model(**inputs, use_cache=False).logits[0, -1]
+    def _inputs(self, images: list[Image.Image], chats: list[str]) -> list[Inputs]:
+        opened = bool(self.tokenizer.bos_token) and chats[0].startswith(self.tokenizer.bos_token)
+        options = {"images": images or None, "add_special_tokens": not opened}
+        batches = [self.processor(text=chat, return_tensors="pt", **options) for chat in chats]
+        return [dict(batch.to(self.model.device, self.model.dtype)) for batch in batches]
+
+    def _next_logits(self, prompts: list[Inputs]) -> list[torch.Tensor]:
+        return [self.model(**inputs, use_cache=False).logits[0, -1].clone() for inputs in prompts]
 
     def _spellings(self, choice: str) -> list[int]:
         forms = {choice} if len(choice) == 1 else {choice, choice.lower(), choice.capitalize()}
@@ -97,74 +86,13 @@ class VisionLanguageModel:
             return Reply(error="the model chose none of the answers")
         return Reply(choices[int(mass.argmax())], tuple((mass / mass.sum()).tolist()))
 
-    def _generate(self, inputs: dict[str, Any], max_tokens: int) -> Reply:
+    def _generate(self, inputs: Inputs, max_tokens: int) -> Reply:
         output = self.model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)
         tokens = output[0, inputs["input_ids"].shape[1] :]
         return Reply(self.tokenizer.decode(tokens, skip_special_tokens=True).strip())
 
 
-class SmolModel(VisionLanguageModel):
-    """SmolVLM and Idefics3, tuned: one tile an image, its features kept on disk, and int8."""
-
-    def __init__(
-        self, model: Any, processor: Any, runtime: Runtime, cache: Cache, checkpoint: Checkpoint
-    ) -> None:
-        super().__init__(model, processor)
-        self.thread_safe = runtime.on_cpu
-        self._cache = cache
-        self._identity = digest(checkpoint.spec, checkpoint.revision, runtime.name)
-        # Splitting would enlarge every image to 17 tiles, at 17 times the cost.
-        self._side = processor.image_processor.max_image_size["longest_edge"]
-        processor.image_processor.do_image_splitting = False
-        processor.image_processor.size = {"longest_edge": self._side}
-        if runtime.int8:
-            quantize(model.model.vision_model.encoder)
-            quantize(model.model.text_model)
-
-    def reply(self, images: list[Image.Image], requests: Sequence[Request]) -> list[Reply]:
-        tile = (self._side, self._side)
-        return super().reply(
-            [image.resize(tile, Image.Resampling.LANCZOS) for image in images], requests
-        )
-
-    def _inputs(self, images: list[Image.Image], prompt: str) -> dict[str, Any]:
-        inputs = super()._inputs(images, prompt)
-        if images:
-            del inputs["pixel_attention_mask"]
-            tiles = inputs.pop("pixel_values")[0]
-            features = [self._features(*pair) for pair in zip(images, tiles, strict=True)]
-            output = BaseModelOutputWithPooling(pooler_output=[torch.cat(features)])
-            inputs["mm_encoder_outputs"] = {"image": output}
-        return inputs
-
-    def _features(self, image: Image.Image, tile: torch.Tensor) -> torch.Tensor:
-        key = digest("features", self._identity, image.tobytes())
-        stored = self._cache.get(key)
-        if stored is None:
-            (features,) = self.model.model.get_image_features(tile[None, None]).pooler_output
-            stored = features.half().cpu().numpy().tobytes()
-            self._cache.put("judge features", key, stored)
-        width = self.model.config.text_config.hidden_size
-        values = np.frombuffer(stored, np.float16).reshape(-1, width)
-        return torch.tensor(values, dtype=self.model.dtype, device=self.model.device)
-
-    def _next_logits(self, inputs: dict[str, Any], shared: dict[str, Any]) -> torch.Tensor:
-        """The images open every prompt, so the language model reads them once for a group."""
-        ids = inputs["input_ids"]
-        if "mm_encoder_outputs" not in inputs:
-            return self.model(input_ids=ids, logits_to_keep=1).logits[0, -1]
-        split = int((ids[0] == self.model.config.image_token_id).nonzero().max()) + 1
-        if not shared:
-            shared["state"] = self.model.model(
-                input_ids=ids[:, :split],
-                mm_encoder_outputs=inputs["mm_encoder_outputs"],
-                use_cache=True,
-            ).cache
-        state = copy.deepcopy(shared["state"])
-        return self.model(input_ids=ids[:, split:], cache=state, logits_to_keep=1).logits[0, -1]
-
-
-def _remember_features(model: Any) -> None:
+def remember_features(model: Any) -> None:
     """Make the model encode an image once, however many questions it is asked about it."""
     encode: Callable[..., Any] | None = getattr(model, "get_image_features", None)
     if encode is None:

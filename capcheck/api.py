@@ -1,0 +1,120 @@
+"""`audit` and `load`: the auditor and the report, put together."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from capcheck.auditor.models import load_models
+from capcheck.auditor.pipeline import Audit
+from capcheck.auditor.run import Run, check_destination, save_run, writing_run
+from capcheck.auditor.settings import Settings
+from capcheck.core.errors import CapcheckError
+from capcheck.core.progress import showing_progress
+from capcheck.datasets import ReadOptions, open_dataset
+from capcheck.detectors.protocols import Detector, Judge
+from capcheck.models.cache import Cache
+from capcheck.models.hosted import Hosted
+from capcheck.reports.html import write_report
+from capcheck.reports.thumbnails import save_thumbnails
+from capcheck.summarizers.protocols import Summarizer
+
+PathLike = str | os.PathLike[str]
+
+
+def audit(
+    data: PathLike | Iterable[Any],
+    out: PathLike | None = None,
+    *,
+    encoder: str = Settings.encoder,
+    judge: str | Judge | None = Settings.judge,
+    summarizer: str | Summarizer | None = None,
+    detector: str | Detector = Settings.detector,
+    images: PathLike | None = None,
+    image_column: str | None = None,
+    caption_column: str | None = None,
+    reference_column: str | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    seed: int = Settings.seed,
+    judge_budget: int = Settings.judge_budget,
+    row_budget: int | None = None,
+    floor: float = Settings.floor,
+    caption_threshold: float | None = None,
+    claim_threshold: float | None = None,
+    trusted: PathLike | None = None,
+    ignore: Iterable[str] = (),
+    engine: str = Settings.engine,
+    hosted: Hosted | None = None,
+    thumbnails: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Audit a dataset, write the run to the folder `out`, and return it.
+
+    `data` is a path, glob or URL, a list of those, or an iterable of (image, caption) pairs.
+    Without `out`, the run goes to a new temporary folder. The other arguments are the options of
+    `capcheck audit`; a detector, judge or summarizer may also be an object of your own.
+
+    Raises `CapcheckError` for anything that you can fix. A bad row raises nothing: it is unscored.
+    """
+    options = ReadOptions(
+        images=None if images is None else os.fspath(images),
+        image_column=image_column,
+        caption_column=caption_column,
+        reference_column=reference_column,
+        limit=limit,
+        sample=sample,
+        seed=seed,
+    )
+    settings = Settings(
+        encoder=encoder,
+        judge=judge,
+        summarizer=summarizer,
+        detector=detector,
+        judge_budget=judge_budget,
+        row_budget=row_budget,
+        floor=floor,
+        caption_threshold=caption_threshold,
+        claim_threshold=claim_threshold,
+        trusted=None if trusted is None else os.fspath(trusted),
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+        seed=seed,
+        engine=engine,
+        hosted=hosted or Hosted(),
+    )
+    with showing_progress(progress):
+        return run_audit(data, out, options, settings, thumbnails)
+
+
+def load(run: PathLike) -> Run:
+    """Open the folder of an earlier audit. No model is loaded, and the dataset is not needed."""
+    return Run(run)
+
+
+def run_audit(
+    data: PathLike | Iterable[Any],
+    out: PathLike | None,
+    options: ReadOptions,
+    settings: Settings,
+    thumbnails: bool = True,
+    policy: PathLike | None = None,
+) -> Run:
+    """Whatever is quick to check is checked first: the folder, the data, and then the models."""
+    if out is not None:
+        check_destination(Path(out))
+    with open_dataset(data, options) as dataset, closing(Cache()) as cache:
+        if settings.detector == "reference" and dataset.data and not options.reference_column:
+            raise CapcheckError(
+                "--detector reference needs the trusted captions: add --reference-column C."
+            )
+        work = Audit(dataset, load_models(settings, cache), settings)
+        folder = Path(tempfile.mkdtemp(prefix="capcheck-run-") if out is None else out)
+        with writing_run(folder):
+            work.run()
+            run = save_run(folder, work.record, work.tables)
+            if thumbnails:
+                save_thumbnails(run, dataset.read_image)
+            write_report(run, thumbnails, policy)
+    return run

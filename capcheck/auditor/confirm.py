@@ -1,0 +1,147 @@
+"""Step 5: the judge looks at a random sample of each candidate's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from capcheck.auditor.extent import MIN_CONTROLS, Extent
+from capcheck.auditor.judge_error import most_noes_at, says_no
+from capcheck.auditor.panel import Panel, Query
+from capcheck.auditor.sequential import discoveries, e_value, rank_weights
+from capcheck.auditor.stats import wilson
+from capcheck.core.findings import PatternStatus, Tally
+
+DRAWS_PER_ROUND = 4
+MOST_DRAWS = 48
+# A confirmed pattern is sampled up to this size, to narrow its interval.
+DRAWS_FOR_RATE = 20
+# A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
+# share plus this. Giving up early can lose a pattern, but never makes a false one.
+HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
+# The share of controls that the judge must get right.
+CONTROLS_RIGHT = 0.7
+
+
+@dataclass
+class Trial:
+    """One candidate before the judge."""
+
+    extent: Extent
+    truths: list[float | None] = field(default_factory=list)
+    """For each draw so far, the judge's probability that the claim is true."""
+    present: Tally = field(default_factory=Tally)
+    absent: Tally = field(default_factory=Tally)
+    status: PatternStatus = "suspected"
+    reason: str = "No judge was used, so this rests on the detector alone."
+
+    @property
+    def tally(self) -> Tally:
+        return _tally(self.truths)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        tally = self.tally
+        return tally.no, tally.no + tally.yes
+
+    @property
+    def draws_left(self) -> int:
+        return min(len(self.extent.draws), MOST_DRAWS) - len(self.truths)
+
+    @property
+    def sees_it(self) -> bool:
+        answered = self.present.yes + self.present.no
+        return answered >= MIN_CONTROLS and self.present.yes >= CONTROLS_RIGHT * answered
+
+
+def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
+    """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
+    null, weights = most_noes_at(floor), rank_weights(len(trials))
+
+    def passing() -> list[bool]:
+        return discoveries([e_value(*trial.counts, null) for trial in trials], weights).tolist()
+
+    def hopeless(trial: Trial) -> bool:
+        noes, answers = trial.counts
+        return answers > 0 and wilson(noes, answers, HOPELESS_Z).high < min(
+            null + HOPELESS_MARGIN, 1
+        )
+
+    while True:
+        states = list(zip(trials, passing(), strict=True))
+        # Controls come first, so that a finding never waits on them for lack of budget.
+        asked = _ask_controls([trial for trial, passed in states if passed], panel)
+        undecided = [trial for trial, passed in states if not passed and not hopeless(trial)]
+        if not (_draw(undecided, panel) or asked):
+            break
+    found = passing()
+    _ask_controls([trial for trial in trials if hopeless(trial)], panel, present=False)
+    confirmed = [
+        trial for trial, passed in zip(trials, found, strict=True) if passed and trial.sees_it
+    ]
+    while _draw([trial for trial in confirmed if len(trial.truths) < DRAWS_FOR_RATE], panel):
+        pass
+    # The further draws count, whichever way they go.
+    for trial, passed in zip(trials, passing(), strict=True):
+        trial.status, trial.reason = _decide(trial, passed, hopeless(trial), null, floor)
+
+
+def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
+    """One more round. When the budget runs short, the strongest candidates are served first."""
+    owners: list[Trial] = []
+    queries: list[Query] = []
+    reserve = 0
+    for trial in trials:
+        if trial.present == Tally() and not reserve:
+            reserve = len(trial.extent.present)
+        count = min(DRAWS_PER_ROUND, trial.draws_left, panel.left - len(queries) - reserve)
+        draws = trial.extent.draws.slice(len(trial.truths), max(count, 0))
+        queries += [Query.about(mention) for mention in draws.iter_rows(named=True)]
+        owners += [trial] * len(draws)
+    ids = [trial.extent.candidate.id for trial in owners]
+    for trial, truth in zip(owners, panel.ask(queries, "pattern", ids), strict=True):
+        trial.truths.append(truth)
+    return bool(queries)
+
+
+def _ask_controls(trials: Sequence[Trial], panel: Panel, present: bool = True) -> bool:
+    """Can the judge affirm the thing where it is, and deny it where it is not?"""
+    asked: list[tuple[Trial, str, int]] = []
+    queries: list[Query] = []
+    ids: list[str] = []
+    for side in ("present", "absent") if present else ("absent",):
+        for trial in trials:
+            controls = getattr(trial.extent, side)
+            if getattr(trial, side) == Tally() and 0 < len(controls) <= panel.left - len(queries):
+                asked.append((trial, side, len(controls)))
+                queries += controls
+                ids += [trial.extent.candidate.id] * len(controls)
+    truths = iter(panel.ask(queries, "control", ids))
+    for trial, side, count in asked:
+        setattr(trial, side, _tally([next(truths) for _ in range(count)]))
+    return bool(queries)
+
+
+def _decide(
+    trial: Trial, passed: bool, hopeless: bool, null: float, floor: float
+) -> tuple[PatternStatus, str]:
+    noes, answers = trial.counts
+    rejected = f"The judge rejected the claim in {noes} of {answers} images drawn at random"
+    if trial.absent.yes > trial.absent.no:
+        return "suspected", "The judge says yes to this even in images that do not show it."
+    if passed and trial.sees_it:
+        return "confirmed", f"{rejected}."
+    if passed and not trial.extent.present:
+        return "suspected", f"{rejected}, but no image could test whether it can see this at all."
+    if passed and trial.present != Tally():
+        return "suspected", f"{rejected}, but it also missed this in images that do show it."
+    if hopeless or (answers and not trial.draws_left and noes <= null * answers):
+        return "dismissed", f"{rejected}, too few to show that over {floor:.0%} are false."
+    if trial.truths and not answers:
+        return "suspected", "The judge gave no usable answer."
+    if trial.draws_left or passed:
+        return "suspected", "The judge's budget ran out first. Raise --judge-budget."
+    return "suspected", f"{rejected}, which is too few to be sure either way."
+
+
+def _tally(truths: Sequence[float | None]) -> Tally:
+    noes = [says_no(truth) for truth in truths if truth is not None]
+    return Tally(yes=len(noes) - sum(noes), no=sum(noes), unanswered=len(truths) - len(noes))

@@ -1,0 +1,106 @@
+"""Measuring the candidates on every image: their rows, prevalence and controls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from capcheck.auditor.images import Images
+from capcheck.auditor.panel import Query
+from capcheck.auditor.propose import Candidate
+from capcheck.auditor.triggers import NAMED_BONUS, SHOWN, TriggerSearch
+from capcheck.core.findings import Prevalence
+from capcheck.detectors.salience import RELATED, vocabulary
+
+# Saliences at which the encoder is all but sure that a thing is there, or is not.
+SURELY_SHOWN, SURELY_ABSENT = 3.5, 0.5
+PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
+UNAFFECTED = 6
+
+
+@dataclass(frozen=True)
+class Extent:
+    candidate: Candidate
+    mentions: pl.DataFrame
+    """Every mention of the claim in a row that has the trigger."""
+    draws: pl.DataFrame
+    """One of those for each unit, in random order."""
+    with_trigger: Prevalence
+    without_trigger: Prevalence | None
+    unaffected: list[str]
+    present: list[Query]
+    """Controls that the judge should affirm. Empty if there are none to be had."""
+    absent: list[Query]
+
+
+def measure(
+    candidates: Sequence[Candidate], search: TriggerSearch, images: Images, mentions: pl.DataFrame
+) -> list[Extent]:
+    triggers = sorted({one.trigger.names[0] for one in candidates if one.trigger})
+    terms = list(dict.fromkeys([*triggers, *(one.group.claim for one in candidates)]))
+    shown = dict(zip(terms, images.show(images.units, terms).T, strict=True))
+    named = dict(zip(triggers, search.named(images.units, triggers).T, strict=True))
+    extents = []
+    for candidate in candidates:
+        has = np.ones(len(images.units), bool)
+        if trigger := candidate.trigger:
+            has = shown[trigger.names[0]] + NAMED_BONUS * named[trigger.names[0]] >= trigger.cut
+        extents.append(_extent(candidate, has, shown[candidate.group.claim], images, mentions))
+    return extents
+
+
+def _extent(
+    candidate: Candidate, has: np.ndarray, shown: np.ndarray, images: Images, mentions: pl.DataFrame
+) -> Extent:
+    group, units = candidate.group, images.units
+    claimed = np.isin(units, group.units)
+    open_to_error = (shown >= SHOWN) == (group.kind == "absence")
+    if group.subject:
+        open_to_error[:] = True
+    rows = group.mentions.filter(np.isin(group.mentions["unit"].to_numpy(), units[has]))
+
+    def prevalence(part: np.ndarray) -> Prevalence:
+        part = part & open_to_error
+        return Prevalence(images=int(part.sum()), claimed=int((part & claimed).sum()))
+
+    def queries(chosen: np.ndarray) -> list[Query]:
+        kind = "object" if group.kind == "absence" else group.kind
+        ids = images.table["sample_id"]
+        return [
+            Query(unit, group.claim, kind, group.subject, ids[unit]) for unit in chosen.tolist()
+        ]
+
+    clearest = np.argsort(-(shown + NAMED_BONUS * claimed) * (shown >= SURELY_SHOWN), kind="stable")
+    present = queries(units[clearest[shown[clearest] >= SURELY_SHOWN][:PRESENT_CONTROLS]])
+    if group.subject or len(present) < MIN_CONTROLS:
+        present = _stand_in_controls(candidate, images, mentions)
+    return Extent(
+        candidate,
+        rows,
+        rows.unique("unit", keep="first", maintain_order=True),
+        prevalence(has),
+        prevalence(~has) if candidate.trigger else None,
+        images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),
+        present,
+        queries(units[(shown <= SURELY_ABSENT) & ~claimed][:ABSENT_CONTROLS]),
+    )
+
+
+def _stand_in_controls(candidate: Candidate, images: Images, mentions: pl.DataFrame) -> list[Query]:
+    """Where no image shows the claimed thing, the judge is tried on other claims of its kind.
+
+    That only serves for an everyday thing. Any other word that neither model ever affirms may
+    simply not name something visible, and must not become a finding.
+    """
+    group = candidate.group
+    if images.salience.likeness([group.subject or group.claim], vocabulary()).max() < RELATED:
+        return []
+    others = mentions.filter(
+        pl.col("name") != group.claim, pl.col("evidence") < 0, ~pl.col("denied")
+    )
+    alike = others.filter(kind=group.kind)
+    pool = alike if alike["unit"].n_unique() >= MIN_CONTROLS else others
+    surest = pool.sort("score", descending=True, maintain_order=True)
+    chosen = surest.unique("unit", keep="first", maintain_order=True).head(PRESENT_CONTROLS)
+    return [Query.about(mention) for mention in chosen.iter_rows(named=True)]

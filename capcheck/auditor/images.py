@@ -1,0 +1,73 @@
+"""The dataset's distinct images, in an order that only the seed and their content decide."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+from PIL.Image import Image
+
+from capcheck.auditor.duplicates import near_duplicates
+from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.text import digest
+from capcheck.core.types import Picture
+from capcheck.datasets.images import picture_of
+from capcheck.detectors.salience import Salience
+
+ReadImage = Callable[[str], bytes]
+
+IMAGES_PER_BLOCK = 512
+
+
+class Images:
+    """An image is known by its position here, so any run of low positions is a random sample.
+
+    Near-duplicates form one *unit*, known by the position of its first image. Stage two counts
+    units, so that neither copies nor several captions of an image can make a pattern.
+    """
+
+    def __init__(
+        self, samples: pl.DataFrame, salience: Salience, read_image: ReadImage, seed: int
+    ) -> None:
+        table = (
+            samples.filter(pl.col("score").is_not_null())
+            .sort("caption", "id")
+            .unique("image_key", keep="first", maintain_order=True)
+            .select("image_key", "image", sample_id="id")
+        )
+        order = pl.Series([digest(seed, key) for key in table["image_key"]], dtype=pl.String)
+        self.table = table[order.arg_sort()].with_row_index("position")
+        self.salience = salience
+        self._read_image = read_image
+        self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
+        for block, views in self._views(np.arange(len(table))):
+            self.vectors[block] = views[:, 0]
+        self.unit = near_duplicates(self.vectors)
+        self.units = np.unique(self.unit)
+
+    def pictures(self, positions: Sequence[int] | np.ndarray) -> list[Picture]:
+        rows = self.table[np.asarray(positions, int)].select("image_key", "image").iter_rows()
+        return [Picture(key, partial(self._load, key, image)) for key, image in rows]
+
+    def show(self, positions: np.ndarray, concepts: Sequence[str]) -> np.ndarray:
+        """The salience of each concept in each image. Keep one of the two lists short."""
+        shown = np.empty((len(positions), len(concepts)), np.float32)
+        if shown.size:
+            texts = self.salience.embed(concepts)
+            for block, views in self._views(positions):
+                shown[block] = self.salience.of(self.salience.standardize(views), texts)
+        return shown
+
+    def _views(self, positions: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, len(positions), IMAGES_PER_BLOCK):
+            block = slice(start, start + IMAGES_PER_BLOCK)
+            embedded = self.salience.encoder.embed_images(self.pictures(positions[block]))
+            for why in embedded.errors.values():
+                raise CapcheckError(f"An image went bad during the audit ({why}). Run it again.")
+            yield block, embedded.views
+
+    def _load(self, key: str, image: str) -> Image:
+        picture = picture_of(self._read_image(image))
+        if picture.key != key:
+            raise BadImage(f"changed image: {image}")
+        return picture.load()

@@ -1,0 +1,88 @@
+"""What a reader of a run's results should know about its limits."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from capcheck.auditor.images import Images
+from capcheck.auditor.record import Note, RunRecord
+
+# With fewer distinct images, only an error in a large share of them could be confirmed.
+MIN_IMAGES_FOR_PATTERNS = 100
+# One picture under this many different captions, most of them wrong for it, is a placeholder.
+PLACEHOLDER_CAPTIONS = 8
+MOST_PLACEHOLDERS = 3
+NOTABLE_MISMATCH = 0.1
+
+
+def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
+    assert record.calibration is not None
+    scored = samples.filter(pl.col("score").is_not_null())
+    if foreign := len(scored.filter(style="foreign")):
+        yield Note(
+            code="foreign",
+            text=f"Captions that are not in English ({foreign:,}) were scored as a whole; their "
+            "claims were not extracted.",
+        )
+    if record.alignment.status == "failed":
+        auroc = record.alignment.auroc
+        measured = "" if auroc is None else f" (AUROC {auroc:.2f}, where 0.5 is chance)"
+        yield Note(
+            code="cannot_check",
+            text=f"The models could not tell this dataset's pairs from shuffled ones{measured}, so "
+            "no row is passed. Either the captions are misaligned with the images, or the models "
+            "cannot see this domain. Look at a few pairs; if they match, choose an --encoder and "
+            "a --judge made for such images.",
+        )
+        return
+    if len(images.units) < MIN_IMAGES_FOR_PATTERNS:
+        yield Note(
+            code="too_few_rows",
+            text=f"There are too few rows to find any but the commonest patterns (distinct images: "
+            f"{len(images.units)}). The verdicts on single rows still hold.",
+        )
+    scored = scored.with_columns(wrong=pl.col("score") < record.calibration.caption)
+    yield from _placeholders(scored, images)
+    if (wrong := int(scored["wrong"].sum())) >= max(NOTABLE_MISMATCH * len(scored), 5):
+        yield Note(
+            code="mismatched",
+            text=f"{wrong / len(scored):.0%} of the captions do not match their image at all. "
+            "Check how captions were joined to images before you read the patterns.",
+        )
+
+
+def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
+    units = images.table.select("image_key", unit=pl.Series(images.unit))
+    repeated = (
+        scored.join(units, on="image_key")
+        .group_by("unit")
+        .agg(pl.len(), pl.col("caption").n_unique(), pl.col("wrong").mean(), pl.col("image").min())
+        .filter(pl.col("caption") >= PLACEHOLDER_CAPTIONS, pl.col("wrong") > 0.5)
+        .sort("len", "image", descending=[True, False])
+    )
+    for rows, image in repeated.head(MOST_PLACEHOLDERS).select("len", "image").iter_rows():
+        yield Note(
+            code="placeholder",
+            text=f"One picture stands under {rows:,} captions that mostly do not match it. It is "
+            f"probably a placeholder for a missing image; see {image}.",
+        )
+
+
+def notes_on_models(record: RunRecord) -> Iterator[Note]:
+    if record.calibration and record.calibration.source == "mismatched":
+        yield Note(
+            code="calibration",
+            text="This detector has no thresholds of its own, so they were fitted to mismatched "
+            "pairs and its rate of false alarms is unknown. Give correct pairs with --trusted.",
+        )
+    confirmed = [pattern for pattern in record.patterns if pattern.status == "confirmed"]
+    if "summarizer" in record.models and any(p.summary_source == "template" for p in confirmed):
+        yield Note(
+            code="template",
+            text="Where the language model gave no summary that kept to the evidence, a template "
+            "was used.",
+        )
+    if hosts := sorted({info.sends_to for info in record.models.values() if info.sends_to}):
+        yield Note(
+            code="images_sent", text=f"Images were sent off this machine, to {', '.join(hosts)}."
+        )

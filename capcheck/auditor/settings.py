@@ -1,0 +1,73 @@
+"""Everything that a user can set about an audit, with the defaults."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from capcheck.core.errors import CapcheckError
+from capcheck.detectors.protocols import Detector, Judge
+from capcheck.models.hosted import Hosted
+from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
+from capcheck.summarizers.protocols import Summarizer
+
+DETECTORS = ("encoder", "judge", "reference")
+ENGINES = ("local", "ray")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    encoder: str = DEFAULT_ENCODER
+    judge: str | Judge | None = DEFAULT_JUDGE
+    summarizer: str | Summarizer | None = None
+    """None uses the judge's model."""
+    detector: str | Detector = "encoder"
+    judge_budget: int = 600
+    """Questions for the judge, whatever the size of the data. Cached answers count."""
+    row_budget: int | None = None
+    """Further questions, on single doubtful claims. None uses a little of the judge's budget."""
+    floor: float = 0.25
+    """A pattern is confirmed if its claim is false in more than this share of its rows."""
+    caption_threshold: float | None = None
+    claim_threshold: float | None = None
+    trusted: str | None = None
+    """A dataset of correct pairs, to calibrate the thresholds on."""
+    ignore: tuple[str, ...] = ()
+    seed: int = 0
+    engine: str = "local"
+    hosted: Hosted = field(default_factory=Hosted)
+
+    def __post_init__(self) -> None:
+        thresholds = [value for value in (self.caption_threshold, self.claim_threshold) if value]
+        known = self.detector in DETECTORS or hasattr(self.detector, "assess")
+        rules = {
+            f"The detector must be {', '.join(DETECTORS)}, or an object with assess().": known,
+            "The judge must be a SPEC, none, or an object with answer().": _fits(
+                self.judge, "answer"
+            ),
+            "The summarizer must be a SPEC, template, or an object with summarize().": _fits(
+                self.summarizer, "summarize"
+            ),
+            "The encoder must be a SPEC, such as hf:MODEL.": isinstance(self.encoder, str),
+            f"The engine must be {' or '.join(ENGINES)}.": self.engine in ENGINES,
+            "A budget must be 0 or more.": min(self.judge_budget, self.row_budget or 0) >= 0,
+            "The floor must be at least 0 and less than 1.": 0 <= self.floor < 1,
+            "A threshold must be a finite number.": all(map(math.isfinite, thresholds)),
+            "The seed must be 0 or more.": self.seed >= 0,
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise CapcheckError(message)
+
+    def stored(self) -> dict[str, Any]:
+        """For the run's record. Models are recorded apart, as a SPEC may hold a password."""
+        apart = ("encoder", "judge", "summarizer", "hosted")
+        values = {
+            one.name: getattr(self, one.name) for one in fields(self) if one.name not in apart
+        }
+        if not isinstance(self.detector, str):
+            values["detector"] = type(self.detector).__name__
+        return values
+
+
+def _fits(value: object, method: str) -> bool:
+    return value is None or isinstance(value, str) or hasattr(value, method)

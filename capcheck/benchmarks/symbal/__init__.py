@@ -1,0 +1,1 @@
+"""The planted-error benchmark."""

@@ -1,0 +1,91 @@
+"""`capcheck audit`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from capcheck.cli.choosing import model_options
+from capcheck.cli.gate import FILE, gate_and_exit
+from capcheck.cli.hosting import hosted_options
+from capcheck.cli.reading import reading_options
+
+COUNT = click.IntRange(min=0)
+
+
+@click.command("audit")
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "-o", "--out", type=click.Path(path_type=Path), metavar="RUN", help="Folder for the results."
+)
+@reading_options
+@model_options
+@click.option(
+    "--summarizer", metavar="SPEC|template", help="Words the patterns. [default: the judge]"
+)
+@click.option(
+    "--judge-budget", type=COUNT, metavar="N", help="Most questions for the judge. [default: 600]"
+)
+@click.option(
+    "--row-budget", type=COUNT, metavar="N", help="Ask the judge about N more doubtful claims."
+)
+@click.option(
+    "--floor",
+    type=float,
+    help="Confirm a pattern if over this share of it is false. [default: 0.25]",
+)
+@click.option("--caption-threshold", type=float, help="Flag a caption that scores below this.")
+@click.option("--claim-threshold", type=float, help="Flag a claim that scores below this.")
+@click.option("--trusted", metavar="DATA", help="Correct pairs, to calibrate the thresholds on.")
+@click.option(
+    "--ignore", multiple=True, metavar="TERM", help="Never treat this term as a claim. Repeatable."
+)
+@click.option(
+    "--engine", type=click.Choice(["local", "ray"]), help="Where the scan runs. [default: local]"
+)
+@hosted_options
+@click.option("--no-images", is_flag=True, help="Keep pictures out of the run and its report.")
+@click.option("--dry-run", is_flag=True, help="Show what would be read and spent. Loads no model.")
+@click.option("--gate", is_flag=True, help="Then gate the run, and exit with the gate's status.")
+@click.option("--policy", type=FILE, help="The policy for --gate and for the report's verdict.")
+def command(
+    data: tuple[str, ...],
+    out: Path | None,
+    no_images: bool,
+    dry_run: bool,
+    gate: bool,
+    policy: Path | None,
+    **given: Any,
+) -> None:
+    """Find the false words and the recurring errors in a dataset's captions.
+
+    DATA is a table, a folder, tar shards, a glob or an fsspec URL. An interrupted audit carries on
+    when it is run again.
+    """
+    if out is None and not dry_run:
+        raise click.UsageError("Say where the results go, with -o RUN.")
+    from capcheck.api import run_audit
+    from capcheck.auditor.policy import read_policy
+    from capcheck.auditor.settings import Settings
+    from capcheck.datasets import ReadOptions, open_dataset
+    from capcheck.reports.dry_run import print_dry_run
+    from capcheck.reports.terminal import print_summary
+
+    def chosen(kind: Any) -> Any:
+        return kind(
+            **{f.name: given[f.name] for f in fields(kind) if given.get(f.name) is not None}
+        )
+
+    options, settings = chosen(ReadOptions), chosen(Settings)
+    if policy:
+        read_policy(policy)  # a misspelt key should not surface after hours of scanning
+    if dry_run:
+        with open_dataset(list(data), options) as dataset:
+            print_dry_run(dataset, settings)
+        return
+    run = run_audit(list(data), out, options, settings, not no_images, policy)
+    print_summary(run)
+    if gate:
+        click.echo()
+        gate_and_exit(run.path, policy)

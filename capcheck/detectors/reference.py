@@ -1,0 +1,80 @@
+"""A detector that compares each caption with a trusted one, and not with the pixels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from capcheck.core.types import Claim
+from capcheck.detectors.claims import parse_caption
+from capcheck.detectors.encoder import caption_score
+from capcheck.detectors.passages import passages
+from capcheck.detectors.protocols import Assessment, Item, Thresholds
+from capcheck.detectors.salience import Salience
+from capcheck.models.encoder import Encoder
+from capcheck.models.specs import DEFAULT_ENCODER
+
+STATED, CONTRADICTED = 1.0, -1.0
+# Set on human captions with other people's captions as references; see docs/method.md.
+SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.2, claim=0.05, doubt=0.3)}
+_SIDES = frozenset({"left", "right"})
+
+
+class ReferenceDetector:
+    """A claim scores 1 if the reference states it, -1 if it denies it, else by nearest meaning."""
+
+    batch_size = 64
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self.salience = Salience(encoder)
+        self.info = encoder.info
+        self.thresholds = SHIPPED.get(encoder.info.spec)
+
+    def assess(self, items: Sequence[Item]) -> list[Assessment]:
+        return [self._assess(item) for item in items]
+
+    def _assess(self, item: Item) -> Assessment:
+        if not (item.reference and item.reference.strip()):
+            return Assessment(None, reason="no reference caption")
+        reference = parse_caption(item.reference)
+        said = self.salience.direction(
+            self.encoder.embed_texts(passages(item.caption, item.parsed))
+        )
+        known = self.salience.direction(
+            self.encoder.embed_texts(passages(item.reference, reference))
+        )
+        score = caption_score((said @ known.T).max(axis=1))
+        if not item.parsed.claims:
+            return Assessment(score)
+        if present := [claim.concept for claim in reference.claims if claim.kind != "absence"]:
+            known = np.concatenate([known, self.salience.direction(self.salience.embed(present))])
+        claimed = self.salience.embed([claim.concept for claim in item.parsed.claims])
+        nearest = (self.salience.direction(claimed) @ known.T).max(axis=1).tolist()
+        pairs = zip(item.parsed.claims, nearest, strict=True)
+        return Assessment(
+            score, [_claim_score(claim, reference.claims, near) for claim, near in pairs]
+        )
+
+
+def _claim_score(claim: Claim, reference: Sequence[Claim], nearest: float) -> float | None:
+    same_thing = [other for other in reference if _thing(other) == _thing(claim)]
+    same_place = [other for other in same_thing if not _opposite_sides(claim, other)]
+    denied = claim.kind == "absence"
+    if any((other.kind == "absence") == denied for other in same_place):
+        return STATED
+    if same_place or (not denied and any(other.kind != "absence" for other in same_thing)):
+        return CONTRADICTED
+    if denied:
+        return STATED  # a trusted report lists what is there
+    if claim.subject:
+        return None  # a reference that is silent on a colour or a pose says nothing about it
+    return round(nearest, 4)
+
+
+def _thing(claim: Claim) -> frozenset[str]:
+    return frozenset(claim.concept.split()) - _SIDES - {"bilateral"}
+
+
+def _opposite_sides(one: Claim, other: Claim) -> bool:
+    sides = [_SIDES.intersection(claim.concept.split()) for claim in (one, other)]
+    return all(sides) and sides[0] != sides[1]

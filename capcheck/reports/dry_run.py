@@ -1,0 +1,46 @@
+"""What an audit would read and spend, found without a model."""
+
+import textwrap
+
+from capcheck.auditor.cost import estimate_cost
+from capcheck.auditor.settings import Settings
+from capcheck.core.text import printable
+from capcheck.datasets import Dataset
+from capcheck.datasets.preview import preview
+from capcheck.models.cache import cache_folder
+
+# With the default models: an image's 17 vectors; a caption's sentences and new concepts; the
+# judge's features of one image; a row of the run's tables; the report with its thumbnails.
+IMAGE_BYTES, CAPTION_BYTES, JUDGED_BYTES, ROW_BYTES, REPORT_BYTES = (
+    29_000,
+    6_000,
+    125_000,
+    400,
+    20e6,
+)
+CAPTION_WIDTH = 160
+
+
+def print_dry_run(dataset: Dataset, settings: Settings) -> None:
+    found = preview(dataset)
+    judged = min(found.images, settings.judge_budget + (settings.row_budget or 0))
+    cache = found.images * IMAGE_BYTES + found.rows * CAPTION_BYTES + judged * JUDGED_BYTES
+    run = found.rows * ROW_BYTES + min(REPORT_BYTES, found.images * IMAGE_BYTES)
+    lines = [f"Layout: {found.layout}", *(f"Note: {note}" for note in found.notes)]
+    lines += [f"Rows: {found.rows:,}, with {found.images:,} images in {_size(found.source_bytes)}"]
+    lines += [f"Would be unscored: {cause} ({rows:,})" for cause, rows in found.causes.items()]
+    lines += [f"Not read: {problem}" for problem in found.problems]
+    for pair in found.pairs:
+        caption = textwrap.shorten(pair.caption or "", CAPTION_WIDTH, placeholder=" ...")
+        lines += ["", f"  {pair.image}", f"  {caption}"]
+    lines += [
+        "",
+        f"Disk needed: about {_size(cache)} in {cache_folder()}, and {_size(run)} for the run",
+    ]
+    lines += estimate_cost(dataset, settings).describe().splitlines()
+    for line in lines:
+        print(printable(line).replace("\n", " "))
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 0.1):.1f} MB"

@@ -1,0 +1,132 @@
+"""A toy world for whole audits: pictures whose pixels list what they show, and models to match.
+
+The `toy_models` fixture puts these models behind every `hf:` SPEC.
+"""
+
+import io
+import json
+import random
+import re
+from collections import Counter
+
+import numpy as np
+from PIL import Image
+
+from capcheck.core.errors import BadImage
+from capcheck.core.text import digest
+from capcheck.core.types import ModelInfo
+from capcheck.core.wording import with_article
+from capcheck.models.chat import ChatModel, Reply
+from capcheck.models.encoder import Encoder
+
+SCENES = ("kitchen", "beach", "street", "farm")
+THINGS = ("dog", "cat", "bottle", "chair", "bicycle", "umbrella", "horse", "clock", "boat", "lamp")
+WORDS = (*SCENES, *THINGS, "sofa", "gizmo")
+SPELLINGS = {"couch": "sofa"}
+FREE_WIDTH = 96
+
+calls = Counter()
+"""What the toy models have computed: images, texts and replies."""
+
+
+def draw(things, number=0):
+    """A PNG that shows `things`. The number makes it differ from others that show the same."""
+    pixels = np.random.default_rng(number).integers(0, 256, (32, 32, 3), np.uint8)
+    pixels[0] = 0
+    pixels[0, [WORDS.index(thing) for thing in things]] = 255
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
+
+
+def seen_in(image):
+    row = np.asarray(image.resize((32, 32), Image.Resampling.NEAREST))[0, :, 0]
+    return {word for word, value in zip(WORDS, row, strict=False) if value > 127}
+
+
+def named_in(text):
+    words = (SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", text.lower()))
+    return [word for word in words if word in WORDS]
+
+
+def make_pairs(count=160, claim=None, trigger="kitchen", strength=0.8, seed=0):
+    """(PNG, caption) pairs with true captions, and the indices of those that `claim` falsified."""
+    rng, pairs, planted = random.Random(seed), [], set()
+    for index in range(count):
+        scene, things, lot = SCENES[index % len(SCENES)], rng.sample(THINGS, 3), rng.random()
+        if scene == "kitchen":  # so that a bottle claimed in a kitchen is always false
+            things = rng.sample([thing for thing in THINGS if thing != "bottle"], 3)
+        first, second, third = map(with_article, things)
+        caption = f"{first.capitalize()} and {second} in the {scene}."
+        if claim and claim not in things and trigger in (scene, None) and lot < strength:
+            caption += f" There is also {with_article(claim)}."
+            planted.add(index)
+        elif index % 3 == 0:
+            caption += f" There is also {third}."
+        pairs.append((draw([scene, *things], seed * 10**6 + index), caption))
+    return pairs, planted
+
+
+def write_pairs(folder, pairs):
+    """Save pairs as a JSONL table with its images, and return the table's path."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    rows = []
+    for index, (image, caption) in enumerate(pairs):
+        (folder / f"images/{index}.png").write_bytes(image)
+        rows.append(json.dumps({"file_name": f"images/{index}.png", "caption": caption}) + "\n")
+    (folder / "pairs.jsonl").write_text("".join(rows))
+    return folder / "pairs.jsonl"
+
+
+def _vector(words, salt, noise):
+    free = np.random.default_rng(int(digest(salt), 16)).normal(size=FREE_WIDTH)
+    vector = np.concatenate(
+        [[word in words for word in WORDS], noise * free / np.linalg.norm(free)]
+    )
+    return vector / np.linalg.norm(vector)
+
+
+class ToyEncoder(Encoder):
+    """Sees every toy word except those in `blind`. Other texts get random vectors."""
+
+    def __init__(self, spec, cache, blind=()):
+        self.blind = set(blind)
+        super().__init__(ModelInfo(spec, f"toy {sorted(blind)}"), cache)
+
+    def _encode_images(self, pictures):
+        for index, picture in enumerate(pictures):
+            try:
+                image = picture.load()
+            except BadImage as error:
+                yield index, error
+            else:
+                calls["images"] += 1
+                yield index, _vector(seen_in(image) - self.blind, image.tobytes(), 1.2)[None]
+
+    def _encode_texts(self, texts):
+        calls["texts"] += len(texts)
+        named = [named_in(text) for text in texts]
+        vectors = [
+            _vector(words, text, not words) for words, text in zip(named, texts, strict=True)
+        ]
+        yield texts, np.array(vectors)
+
+
+class ToyChat(ChatModel):
+    """Says whether the toy words in a prompt are in its picture. It never sees those in `blind`."""
+
+    writes_json = False
+
+    def __init__(self, spec, cache, blind=()):
+        self.blind = set(blind)
+        super().__init__(ModelInfo(spec, f"toy {sorted(blind)}"), cache)
+
+    def _run(self, requests):
+        for index, request in enumerate(requests):
+            calls["replies"] += 1
+            if not request.choices:
+                yield index, Reply("A picture.")
+                continue
+            named = set(named_in(request.prompt))
+            yes = bool(named) and named <= seen_in(request.pictures[0].load()) - self.blind
+            yield index, Reply(request.choices[not yes], (0.99, 0.01) if yes else (0.01, 0.99))
