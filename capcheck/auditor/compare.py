@@ -49,6 +49,13 @@ def compare(
     decisions = None if review is None else read_review(review, a, b)
     notes = [*_caveats("A", a), *_caveats("B", b)]
     judges = judge_agreement(a, b, decisions)
+    if judges is None and _two_judges(a, b):
+        notes.append(
+            "The judges answered none of the same random claims. That takes the same data and "
+            "--seed, and two runs that both went on to estimate the false share."
+        )
+    elif judges and not (_two_judges(a, b) or judges.disagreements or judges.reviewed):
+        judges = None  # One judge that agrees with itself.
     if decisions is not None and not (judges and judges.reviewed):
         notes.append("The review decides no claim that both runs' judges answered.")
     if not same_detector(a, b):
@@ -61,6 +68,11 @@ def compare(
         judges=judges,
         notes=notes,
     )
+
+
+def _two_judges(a: Run, b: Run) -> bool:
+    judges = (run.record.models.get("judge") for run in (a, b))
+    return len({(judge.spec, judge.revision) for judge in judges if judge}) == 2
 
 
 def _shares(a: Run, b: Run) -> list[ShareChange]:

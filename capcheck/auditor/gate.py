@@ -141,7 +141,9 @@ def _complete(run: Run) -> Rule:
 
 def _coverage(run: Run) -> Rule:
     rows, dataset, smallest = run.counts.rows, run.record.dataset, run.record.smallest_pattern
-    reach = "That is too few to find any pattern."
+    reach, fix = "That is too few to find any pattern.", "Draw a larger --sample."
+    if "judge" not in run.record.models:
+        reach, fix = "With no judge it can confirm no pattern.", "Use one, or audit every row."
     if smallest is not None:
         rarest = min(smallest / max(checked_images(run), 1), 1)
         reach = f"The rarest pattern it could find has {smallest:,} images ({rarest:.2%} of them)."
@@ -152,7 +154,7 @@ def _coverage(run: Run) -> Rule:
         total = f" of {dataset.total_rows:,}" if dataset.total_rows else ""
         detail = f"The audit covers a random sample of {rows:,}{total} rows. {reach}"
         if smallest is None:
-            status, detail = "inconclusive", f"{detail} Draw a larger --sample."
+            status, detail = "inconclusive", f"{detail} {fix}"
     else:
         status = "inconclusive"
         detail = (
@@ -230,7 +232,7 @@ class _Content:
         named = _some([f"{name_of(pattern)} ({pattern.rows:,} rows)" for pattern in patterns])
         detail = f"{which}: {named or 'none'}."
         if not patterns and "judge" not in self.run.record.models:
-            detail += " Only a judge can confirm a pattern, and the run records none."
+            detail += " The run had no judge, so see the suspected ones."
         return Rule(
             name="confirmed_patterns",
             status="fail" if len(patterns) > limit else "pass",

@@ -100,9 +100,11 @@ def test_the_page_shows_patterns_and_disagreements(cli, tmp_path):
 
 def test_only_random_claims_count_towards_agreement(tmp_path):
     chosen = make_run(tmp_path / "a", 5, answers=answers("yyy", "pattern"))
-    assert compare(chosen, chosen).judges is None
     drawn = make_run(tmp_path / "b", 5, answers=answers("yyy"))
-    assert compare(drawn, drawn).judges.kappa is None
+    other = make_run(tmp_path / "c", 5, answers=answers("yyy"), models={"judge": {"spec": "hf:x"}})
+    assert "none of the same random claims" in compare(chosen, other).notes[0]
+    assert compare(drawn, other).judges.kappa is None
+    assert compare(drawn, drawn).judges is None
 
 
 def test_the_command(cli, tmp_path):

@@ -90,6 +90,11 @@ def test_it_states_the_rarest_pattern_within_reach(folder):
     assert "too few to find any pattern" in rule(small, "coverage").detail
 
 
+def test_a_sample_without_a_judge_says_that_it_needs_one(folder):
+    verdict = gate(make_run(folder, dataset=SAMPLE, smallest_pattern=None, models={}))
+    assert "no judge" in verdict.reasons[0]
+
+
 def test_a_missing_estimate_matters_only_to_a_policy_that_limits_it(folder, policy):
     run = make_run(folder, false_share=None)
     assert rule(gate(run), "false_share").status == "skipped"
