@@ -82,6 +82,18 @@ def test_misses_and_errors_are_counted_apart_and_against_accuracy(bench, data):
     assert found["value"] == dict(figures.wilson(4.5, 12))
 
 
+@pytest.mark.parametrize(("written", "answer"), [("Answer: B", "B"), ("A man sits", None)])
+def test_a_model_that_will_not_open_with_a_choice_may_write_one(bench, data, written, answer):
+    def wordy(request):
+        return Reply(error="the model chose none of the answers") if request.choices else written
+
+    records = bench("mischief", data, wordy=wordy).records
+    assert {(r["task"], r["answer"], r["error"]) for r in records} == {
+        ("I2C", answer, None),
+        ("PC", None, None),
+    }
+
+
 def test_an_interrupted_run_resumes_where_it_stopped(bench, data):
     def tiring(request):
         if len(bench.asked) == 20:
@@ -121,7 +133,7 @@ def test_the_page_pictures_failures_and_captions_stay_text(bench, tmp_path, rows
 def test_every_spelling_of_a_file_asks_the_same_questions(bench, tmp_path, rows, data):
     bench("mischief", data, first=always_first)
     lines = [";".join(row.values()).replace("/", "\\") for row in rows]
-    table = "\r\n".join(["My pairs;;;", "", "File_Name; Kind;CAPTION;negative_caption", *lines])
+    table = "\r\n".join(["My pairs;;;", "", "File Name; Kind;CAPTION;negative_caption", *lines])
     (tmp_path / "a.csv").write_bytes(table.encode("cp1252"))
     (tmp_path / "a.json").write_text(json.dumps(rows, indent=1, ensure_ascii=False), "utf-16")
     for row in rows:

@@ -19,7 +19,7 @@ PLACES = {
     "mountains": "in the snow",
     "street": "on a city street",
 }
-NUMBERS = {2: "Two", 3: "Three", 4: "Four"}
+NUMBERS = {2: "Exactly two", 3: "Exactly three", 4: "Exactly four"}
 GROUND = 480
 
 

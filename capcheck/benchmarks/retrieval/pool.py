@@ -103,7 +103,7 @@ def is_svo(data: Sequence[str]) -> bool:
     if not Path(data[0]).is_file():
         return False
     with Path(data[0]).open("rb") as file:
-        return b"pos_image_id" in file.read(_HEADER_BYTES).replace(b"\0", b"").lower()
+        return b"posimageid" in file.read(_HEADER_BYTES).translate(None, b"\0 _").lower()
 
 
 def photos_by_id(folder: Path) -> dict[str, Photo]:

@@ -34,7 +34,8 @@ class Embedded:
 
 def embed(encoder: Encoder, pool: Pool) -> Embedded:
     """Images that turn out to be unreadable leave the pool."""
-    spec, images, unreadable = encoder.info.spec, {}, {}
+    spec, unreadable = encoder.info.spec, {}
+    images: Vectors = {}
     for names in _batches(list(pool.pictures), f"Images, {spec}"):
         found = encoder.embed_images([pool.pictures[name] for name in names])
         images.update(zip(names, found.whole.copy(), strict=True))
@@ -97,10 +98,10 @@ class Search:
                 order = np.argsort(-scores, kind="stable")
                 own = np.isin(order, [index[name] for name in self.relevant[query]])
                 results = [self.candidates[at] for at in order[:top_k]]
-                labels = {STRICT: [CORRECT if hit else INCORRECT for hit in own[:top_k]]}
+                labels = [CORRECT if hit else INCORRECT for hit in own[:top_k]]
                 first = int(own.argmax()) + 1
                 rankings.append(
-                    Ranking(vectors.model, self.direction, query, results, labels, first)
+                    Ranking(vectors.model, self.direction, query, results, {STRICT: labels}, first)
                 )
         return rankings
 
@@ -167,5 +168,5 @@ def _figure(
     chance: float | None,
     **more: Any,
 ) -> Figure:
-    fields = {"items": len(rankings), "questions": len(rankings)} | more
+    fields: dict[str, Any] = {"items": len(rankings), "questions": len(rankings)} | more
     return Figure(model=rankings[0].model, name=name, value=value, chance=chance, **fields)

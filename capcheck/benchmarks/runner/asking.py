@@ -1,7 +1,8 @@
 """Putting questions to the audit's own models. Their cache is what lets a run resume."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from random import Random
 from string import ascii_uppercase
@@ -26,7 +27,11 @@ BATCH = 48
 YES_NO = ("Yes", "No")
 LETTERS = tuple(ascii_uppercase)
 NO_THRESHOLD = "it ships with no threshold for yes or no, and the pairs are too few to set one"
-_MISSES = (MALFORMED, "the model chose none")
+_CHOSE_NONE = "the model chose none"
+_MISSES = (MALFORMED, _CHOSE_NONE)
+# Some local models open with "Answer:" whatever they are told, so their first token is no choice.
+_PREFACED = re.compile(r"\W*(?:(?:the )?answer(?: is)?\W*)?(\w+)\s*(?:$|[).,:*])", re.IGNORECASE)
+_PREFACED_TOKENS = 8
 
 Status = Literal["right", "wrong", "miss", "error", "unscored"]
 
@@ -107,9 +112,22 @@ def ask(model: ChatModel, requests: Sequence[Request], title: str) -> list[Reply
     with track(f"{title}, {model.info.spec}", len(requests)) as advance:
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
-            replies.update(zip(batch, model.complete([requests[at] for at in batch]), strict=True))
+            replies.update(
+                zip(batch, _complete(model, [requests[at] for at in batch]), strict=True)
+            )
             advance(len(batch))
     return [replies[at] for at in range(len(requests))]
+
+
+def _complete(model: ChatModel, requests: Sequence[Request]) -> list[Reply]:
+    """A model whose first token is none of the choices may write a few more to give one."""
+    replies = model.complete(requests)
+    again = [at for at, reply in enumerate(replies) if (reply.error or "").startswith(_CHOSE_NONE)]
+    freed = [replace(requests[at], choices=(), max_tokens=_PREFACED_TOKENS) for at in again]
+    for at, reply in zip(again, model.complete(freed), strict=True):
+        if (found := _PREFACED.match(reply.text)) and found[1].capitalize() in requests[at].choices:
+            replies[at] = Reply(found[1].capitalize())
+    return replies
 
 
 def assess(encoder: Encoder, pairs: Sequence[tuple[Picture, str]]) -> list[Assessment]:

@@ -161,4 +161,6 @@ def _cell(figure: Figure) -> str:
 def _number(value: float, figure: Figure) -> str:
     if figure.unit == "difference":
         return f"{100 * value:+z.1f}"
-    return f"{value:z.1%}" if figure.unit == "share" else f"{value:z.3f}"
+    if figure.unit == "number":
+        return f"{value:z.3f}"
+    return f"{value:.2%}" if 0.00005 < value < 0.001 else f"{value:z.1%}"

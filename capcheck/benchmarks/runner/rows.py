@@ -92,7 +92,11 @@ class Row:
 def read_rows(file: Path) -> list[Row]:
     """Read JSONL, a JSON array, CSV, TSV or parquet. Field names lose their case and spacing."""
     rows = [
-        Row(file, place, {str(name).strip().lower(): value for name, value in values.items()})
+        Row(
+            file,
+            place,
+            {"_".join(str(name).lower().split()): value for name, value in values.items()},
+        )
         for place, values in _objects(file)
     ]
     if not rows:
@@ -202,7 +206,8 @@ Item = TypeVar("Item", bound=_Item)
 
 
 def parse_items(rows: Iterable[Row], parse: Callable[[Row], Item]) -> list[Item]:
-    items, places = [], {}
+    items = []
+    places: dict[str, str] = {}
     for row in rows:
         item = parse(row)
         if item.id in places:
