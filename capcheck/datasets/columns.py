@@ -113,6 +113,8 @@ class Columns:
         likely = [key for key in filled if is_captionish(key) and not _counts(self.values(key))]
         usual = [key for key in free if plain(key) in CAPTION_NAMES]
         numbered = filled if all(map(str.isdigit, self.keys)) else []
+        if len(numbered) > 1:
+            numbered = [key for key in numbered if any(" " in str(v) for v in self.values(key))]
         found = [key for key in usual if key in filled] or usual or likely or numbered
         if not found:
             raise self.missing("caption")

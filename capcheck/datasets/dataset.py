@@ -92,8 +92,11 @@ class Dataset:
         return self._root_of(image).read(image)
 
     def image_file_bytes(self, image: str) -> int:
-        """The size of an image's own file, without reading it. 0 for one inside an archive."""
-        return 0 if self._holder(image) else self._root_of(image).find(image)[1]
+        """The size of an image's own file, or 0 in an archive. Raises `BadImage` if missing."""
+        if holder := self._holder(image):
+            holder[0].check_inside(holder[1])
+            return 0
+        return self._root_of(image).find(image)[1]
 
     def fingerprints(self) -> dict[str, str]:
         """A value for each file of captions, or each folder of sidecar files."""

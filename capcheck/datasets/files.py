@@ -21,6 +21,8 @@ from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, Unusable
 
 ROWS_PROBED = 200
+# A caption can bring a NUL or two. A binary file begins with more.
+STRAY_NULS = 3
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -73,7 +75,9 @@ def _refuse_other_formats(name: str, head: bytes, start: str) -> None:
     for mark, advice in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise Damaged(f"is {advice}")
-    if "\0" in start[:1000] or (not start[:200].isascii() and has_image_header(head)):
+    if start[:1000].count("\0") > STRAY_NULS or (
+        not start[:200].isascii() and has_image_header(head)
+    ):
         raise NotCaptions(f"{name} is not a table, a tar or a parquet file.")
 
 

@@ -50,7 +50,7 @@ def decode_image(data: bytes, min_side: int | None = None) -> Image.Image:
         raise BadImage(f"oversized image: more than {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Decoders raise every kind of error on damaged files.
         cause = "truncated image" if "truncated" in str(error).lower() else "unreadable image"
-        raise BadImage(f"{cause}: {error}") from error
+        raise BadImage(f"{cause}: {' '.join(str(error).split())}") from error
 
 
 def has_image_header(data: bytes) -> bool:

@@ -49,6 +49,9 @@ class Source(ABC):
         """What to try when none of the images is found."""
         return "Check that the images are there, or choose them with --image-column."
 
+    def check_inside(self, position: int) -> None:  # noqa: B027 (most layouts know from the row)
+        """Raise `BadImage` if that image is missing, where this is cheap to find out."""
+
     def read_inside(self, position: int) -> bytes:
         """The image named `FILE#POSITION`, in layouts that hold their images."""
         raise BadImage(f"missing image: {self.name} holds no images")

@@ -14,7 +14,7 @@ from capcheck.datasets.options import ReadOptions
 
 TABLE_KINDS = {"csv", "tsv", "jsonl", "ndjson", "json", "parquet", "token"}
 # These may hold part of the data, and no layout reads them.
-UNREAD_KINDS = {"zip", "arrow", "tfrecord", "7z", "rar", "zst", "xz", "bz2", "xlsx"}
+UNREAD_KINDS = {"zip", "arrow", "tfrecord", "7z", "rar", "zst", "xz", "bz2", "xlsx", "lemmas"}
 # Past this many, text files are the labels or captions of single images, and not tables.
 TEXT_FILES_TRIED = 50
 FOLDERS_PROBED = 4
@@ -52,7 +52,8 @@ def survey(folder: str, options: ReadOptions) -> Survey:
         siblings = {storage.join(here, name) for name in names + listing.folders}
         for file in (storage.join(here, name) for name in names):
             if file != metadata and not is_shard_record(file, siblings):
-                kind = kind_by_name(file)
+                # Flickr8k comes with a second token file, whose words are cut to their stems.
+                kind = "lemmas" if file.endswith(".lemma.token.txt") else kind_by_name(file)
                 found.tars += [file] * (kind == "tar")
                 found.tables += [file] * (kind in TABLE_KINDS)
                 found.unread += [file] * (kind in UNREAD_KINDS)

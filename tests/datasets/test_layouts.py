@@ -12,6 +12,7 @@ import pytest
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.datasets.layouts.llava import asks_for_caption
+from capcheck.datasets.preview import preview
 from tests.datasets import layouts
 from tests.datasets.layouts import (
     CAPTIONS,
@@ -86,6 +87,15 @@ def test_a_folder_is_searched_for_its_caption_file(make, tmp_path):
     assert read(tmp_path) == PAIRS
 
 
+def test_flickr8k_with_the_files_that_come_with_it(tmp_path):
+    tokens = layouts.flickr8k(tmp_path)
+    put(tokens.with_name("Flickr8k.lemma.token.txt"), "0.png#0\tA cat sit\n")
+    put(tokens.with_name("ExpertAnnotations.txt"), "0.png\t1.png#2\t1\t2\t1\n")
+    put(tokens.with_name("Flickr_8k.trainImages.txt"), "0.png\n1.png\n")
+    put(tokens, tokens.read_text() + "5.png.1#0\tA bird\n")
+    assert read(tmp_path) == read(tokens) == [*PAIRS, "missing image"]
+
+
 def test_recaptioned_shards_name_the_field_and_the_other_candidates(tmp_path):
     meta = json.dumps({"recaption": "A new caption", "url": "http://x/a.jpg"})
     tar = put_tar(tmp_path / "0.tar", [("a.jpg", png(0)), ("a.txt", "old alt"), ("a.json", meta)])
@@ -131,6 +141,7 @@ def test_either_half_of_a_parquet_image_can_be_null(tmp_path):
     images += [{"bytes": None, "path": None}, {"bytes": b"", "path": "x.png"}]
     pq.write_table(pa.table({"x": images, "caption": CAPTIONS}), tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet") == [*PAIRS[:2], *["missing image"] * 2, "empty image"]
+    assert preview(open_dataset(tmp_path)).causes == {"missing image": 2, "empty image": 1}
 
 
 def test_parquet_images_can_be_read_in_any_order(tmp_path, monkeypatch):

@@ -42,6 +42,9 @@ SAVED = {
     "trailing delimiters": lambda rows: delimited(rows, ending=",,\n"),
     "gzip under a plain name": lambda rows: gzip.compress(delimited(rows).encode()),
     "jsonl under another name": jsonl,
+    "jsonl with remarks": lambda rows: f"{jsonl(rows[:1])}// checked\n{jsonl(rows[1:])}```\n",
+    "in a code fence": lambda rows: f"```csv\n{delimited(rows)}```\n",
+    "a stray NUL": lambda rows: delimited(rows).replace("001", "0\0"),
     "utf-16 json": lambda rows: json.dumps(rows, ensure_ascii=False).encode("utf-16"),
     "no header": lambda rows: "".join(f"{row['file_name']}\t{row['caption']}\n" for row in rows),
 }

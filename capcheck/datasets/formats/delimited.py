@@ -156,7 +156,7 @@ def _split(location: str, delimiter: str) -> Iterator[tuple[Cells | Unusable, st
             cells, text = _quoted(line, lines, ahead, delimiter)
             if text.strip(blank):
                 yield cells, text
-        elif line.strip(blank):
+        elif line.strip(blank) not in ("", "```"):
             yield line.rstrip("\r\n").split(delimiter), line
 
 

@@ -14,6 +14,7 @@ from capcheck.datasets.source import Unusable
 TOO_DEEP = Unusable(f"row nested too deeply: more than {MAX_NESTING} levels")
 # Not strict, so a raw tab in a caption is no reason to lose the row.
 DECODER = json.JSONDecoder(strict=False)
+_REMARKS = ("#", "//", "```")
 
 
 class JsonLines(Format):
@@ -30,16 +31,17 @@ class JsonLines(Format):
 
     def _lines(self) -> Iterator[tuple[Row, str]]:
         last: Row = {}
+        final = ""
         for number, line in enumerate(read_lines(self.location), 1):
             if isinstance(line, Unusable):
                 yield line, "null\n"
-            elif text := line.strip().strip("\x1a"):
+            elif (text := line.strip().strip("\x1a")) and not text.startswith(_REMARKS):
                 last = parse_row(text)
                 if _is_cut(last, text) and not ending(line):
                     raise Damaged(f"is cut short in line {number:,}")
                 yield last, line
                 final = text
-        if isinstance(last, Unusable) and _is_cut(last, final):
+        if isinstance(last, Unusable) and _is_cut(last, final) and not final.endswith("}"):
             raise Damaged("is cut short in its last line")
 
 

@@ -83,6 +83,10 @@ class Embedded(RowSource):
             for sample_id, caption in numbered(self.row_id(number), get(row, self.caption_column)):
                 yield make_sample(sample_id, image, caption, read, reference)
 
+    def check_inside(self, position: int) -> None:
+        if not storage.is_url(self.location):
+            self.read_inside(position)
+
     def read_inside(self, position: int) -> bytes:
         try:
             cursor = _cursor(self.location, self.image_column[0], self._version)
