@@ -175,6 +175,6 @@ def encode(request: Request) -> Encoded:
     prompt = request.prompt.encode(errors="replace").decode()
     max_tokens = request.max_tokens
     if request.choices:
-        prompt += f"\nReply with one word and nothing else: {' or '.join(request.choices)}."
+        prompt += f"\nReply with one of these and nothing else: {' or '.join(request.choices)}."
         max_tokens = CHOICE_TOKENS
     return Encoded(replace(request, prompt=prompt, max_tokens=max_tokens), jpegs, sizes)

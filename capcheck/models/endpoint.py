@@ -37,6 +37,10 @@ class Endpoint:
         except ValueError:
             return self.host == "localhost"
 
+    @property
+    def sends_to(self) -> str | None:
+        return None if self.on_loopback else self.host
+
 
 def is_hosted(spec: str) -> bool:
     return spec.partition(":")[0] in VENDOR_URLS

@@ -29,7 +29,7 @@ class HostedChat(ChatModel):
     def __init__(self, endpoint: Endpoint, cache: Cache, hosted: Hosted) -> None:
         info = ModelInfo(
             endpoint.spec,
-            sends_to=None if endpoint.on_loopback else endpoint.host,
+            sends_to=endpoint.sends_to,
             cost=0.0 if hosted.price(endpoint.model) else None,
         )
         super().__init__(info, cache)

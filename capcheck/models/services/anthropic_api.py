@@ -14,6 +14,7 @@ from capcheck.models.replies import Completion
 from capcheck.models.retry import Failure
 from capcheck.models.services.base import BatchState, Json, Service
 
+_USAGE = ("input_tokens", "output_tokens")
 _ENDINGS = {
     "end_turn": "done",
     "max_tokens": "cut off",
@@ -115,12 +116,12 @@ class AnthropicService(Service):
     def _read(self, message: Json) -> Completion:
         blocks = message["content"]
         usage = message.get("usage") or {}
-        counts = usage.get("input_tokens"), usage.get("output_tokens") or 0
+        sent, received = (int(usage.get(name) or 0) for name in _USAGE)
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         return Completion(
             text=self.redact(text),
             ending=_ENDINGS.get(message["stop_reason"], "unfinished"),
-            usage=Tokens(*map(int, counts)) if counts[0] else None,
+            usage=Tokens(sent, received) if sent else None,
             thought=any("thinking" in block["type"] for block in blocks),
         )
 

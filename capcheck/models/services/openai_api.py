@@ -18,6 +18,7 @@ from capcheck.models.services.base import BatchState, Json, Service, json_lines
 SERVER_KEY = "CAPCHECK_SERVER_KEY"
 UPLOAD_SECONDS = 3 * 24 * 3600  # a batch's images are kept this long: its 24 hours, with room
 _CHAT = "/v1/chat/completions"
+_USAGE = ("prompt_tokens", "completion_tokens")
 _ENDINGS = {"stop": "done", None: "done", "length": "cut off", "content_filter": "refused"}
 
 
@@ -155,11 +156,11 @@ class OpenAIService(Service):
             or "<think>" in text
         )
         ending = _ENDINGS.get(choice.get("finish_reason"), "unfinished")
-        counts = usage.get("prompt_tokens"), usage.get("completion_tokens") or 0
+        sent, received = (int(usage.get(name) or 0) for name in _USAGE)
         return Completion(
             text=self.redact(text.rpartition("</think>")[2]),
             ending="refused" if message.get("refusal") else ending,
-            usage=Tokens(*map(int, counts)) if counts[0] else None,
+            usage=Tokens(sent, received) if sent else None,
             thought=bool(thought),
             tokens=_tokens(choice.get("logprobs")),
         )
