@@ -11,13 +11,17 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
+from capcheck.models import upkeep
 
 LOCK_WAIT_SECONDS = 120
 KEYS_PER_QUERY = 500
+USES_PER_WRITE = 5_000
+# Trimming reads the whole table, so it leaves room for the next few audits.
+TRIMMED_SHARE = 0.9
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (
     key TEXT PRIMARY KEY, kind TEXT, used INTEGER, checksum INTEGER, value BLOB
@@ -35,34 +39,37 @@ def cache_folder() -> Path:
 
 
 class Cache:
-    """A thread-safe map from keys to bytes. Damaged entries read as missing."""
+    """A thread-safe map from keys to bytes. Damaged entries read as missing.
+
+    An audit reads its vectors back several times, so nothing is evicted until the cache is closed.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.path = (folder or cache_folder()) / "outputs.sqlite"
+        self.cap = upkeep.size_cap()
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._opened = int(time.time())
+        self._reused: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self.close(trim=error is None)  # interrupted work is going to be resumed
 
     def get_many(self, keys: Iterable[str]) -> dict[str, bytes]:
-        wanted = list(keys)
-
-        def read(db: sqlite3.Connection) -> dict[str, bytes]:
-            found = {}
-            for start in range(0, len(wanted), KEYS_PER_QUERY):
-                part = wanted[start : start + KEYS_PER_QUERY]
-                marks = ",".join("?" * len(part))
-                query = f"SELECT key, checksum, value FROM entries WHERE key IN ({marks})"
-                for key, checksum, value in db.execute(query, part):
-                    if isinstance(value, bytes) and zlib.crc32(value) == checksum:
-                        found[key] = value
-            return found
-
-        return self._run(read) if wanted else {}
+        return {
+            key: value
+            for key, _, checksum, value in self._select("key, used, checksum, value", keys)
+            if isinstance(value, bytes) and zlib.crc32(value) == checksum
+        }
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)
 
     def put_many(self, kind: str, values: Mapping[str, bytes]) -> None:
-        """Store values. `kind` says what they are, for a user who inspects the cache."""
+        """Store values. `kind` says what they are, to a user and to eviction."""
         now = int(time.time())
         rows = [(key, kind, now, zlib.crc32(value), value) for key, value in values.items()]
         self._run(lambda db: db.executemany("REPLACE INTO entries VALUES (?,?,?,?,?)", rows))
@@ -70,7 +77,66 @@ class Cache:
     def put(self, kind: str, key: str, value: bytes) -> None:
         self.put_many(kind, {key: value})
 
-    def close(self) -> None:
+    def kinds(self, keys: Iterable[str]) -> dict[str, str]:
+        """The kind of each key that is held. No value is read."""
+        return {key: kind for key, _, kind in self._select("key, used, kind", keys)}
+
+    def size(self) -> int:
+        return self._run(upkeep.size_of)
+
+    def holdings(self) -> list[upkeep.Holding]:
+        return self._run(upkeep.holdings)
+
+    def prune(self, size: int) -> upkeep.Removed:
+        """Shrink to `size` bytes now. A running audit computes again whatever it then misses."""
+        self._run(self._record_uses)
+        return self._run(lambda db: upkeep.shrink(db, size))
+
+    def close(self, trim: bool = True) -> None:
+        """Of several audits that share a cache, the last to close it brings it under the cap."""
+        if self._connection is None:
+            return
+        try:
+            self._run(self._record_uses)
+            if trim and self.size() > self.cap and self._run(upkeep.is_alone):
+                self._trim()
+        except CapcheckError as error:  # the work itself is done
+            say(str(error))
+        finally:
+            self._disconnect()
+
+    def _trim(self) -> None:
+        if self.prune(int(TRIMMED_SHARE * self.cap)).newest_use >= self._opened:
+            say(
+                f"This work outgrew the cache's cap of {upkeep.format_size(self.cap)}, so some of "
+                "it was dropped. Raise CAPCHECK_CACHE_SIZE to keep it all for the next audit."
+            )
+
+    def _select(self, columns: str, keys: Iterable[str]) -> list[tuple[Any, ...]]:
+        """`columns` starts with key and used. A use is recorded once, and in bulk."""
+        wanted = list(keys)
+
+        def read(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
+            rows = []
+            for start in range(0, len(wanted), KEYS_PER_QUERY):
+                part = wanted[start : start + KEYS_PER_QUERY]
+                marks = ",".join("?" * len(part))
+                rows += db.execute(f"SELECT {columns} FROM entries WHERE key IN ({marks})", part)
+            self._reused.update(row[0] for row in rows if row[1] < self._opened)
+            if len(self._reused) >= USES_PER_WRITE:
+                self._record_uses(db)
+            return rows
+
+        return self._run(read) if wanted else []
+
+    def _record_uses(self, db: sqlite3.Connection) -> None:
+        if self._reused:
+            now = int(time.time())
+            uses = [(now, key) for key in self._reused]
+            db.executemany("UPDATE entries SET used = ? WHERE key = ?", uses)
+            self._reused.clear()
+
+    def _disconnect(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
@@ -103,6 +169,8 @@ class Cache:
         while True:
             db = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, check_same_thread=False)
             try:
+                if not db.execute("PRAGMA page_count").fetchone()[0]:
+                    db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that the file can shrink
                 db.execute("PRAGMA journal_mode = WAL")
                 db.execute("PRAGMA synchronous = NORMAL")
                 db.execute(_SCHEMA)
@@ -116,7 +184,7 @@ class Cache:
                 return db
 
     def _start_afresh(self) -> None:
-        self.close()
+        self._disconnect()
         aside = self.path.with_suffix(".damaged")
         say(f"The cache is damaged. Moving it to {aside} and starting a new one.")
         self.path.replace(aside)
