@@ -21,6 +21,9 @@ from capcheck.models.tokens import Size, most_tokens, sent_size
 
 JPEG_QUALITY = 90
 CHOICE_TOKENS = 16  # room for the word, a full stop and the end of the turn
+# For the vendors' models, which like to explain. A self-hosted one gets the prompt as written:
+# a small model can be swayed by any added line, as far as answering "No" to everything.
+BE_BRIEF = "Reply with the answer alone."
 CONTROL_ATTEMPTS = 5
 _CONTROL_PICTURE = Picture("control", lambda: Image.new("RGB", (64, 64), "grey"))
 
@@ -69,6 +72,8 @@ class Caller:
     def outgoing(self, encoded: Encoded) -> Outgoing:
         options = self.service.options()
         request = encoded.request
+        if request.choices and not self.service.endpoint.compatible:
+            request = replace(request, prompt=f"{request.prompt}\n{BE_BRIEF}")
         request = replace(request, max_tokens=request.max_tokens + options["headroom"])
         bound = most_tokens(request, encoded.sizes, self.service.endpoint.vendor)
         return Outgoing(self.service.body(request, encoded.jpegs, options), options, bound)
@@ -173,8 +178,5 @@ def encode(request: Request) -> Encoded:
         jpegs.append(base64.b64encode(file.getvalue()).decode())
         sizes.append(size)
     prompt = request.prompt.encode(errors="replace").decode()
-    max_tokens = request.max_tokens
-    if request.choices:
-        prompt += f"\nReply with one of these and nothing else: {' or '.join(request.choices)}."
-        max_tokens = CHOICE_TOKENS
+    max_tokens = CHOICE_TOKENS if request.choices else request.max_tokens
     return Encoded(replace(request, prompt=prompt, max_tokens=max_tokens), jpegs, sizes)

@@ -257,10 +257,11 @@ def test_a_model_that_must_think_gets_room_for_it(server):
     assert ask(server.spec("anthropic")) == Reply("No")
 
 
-def test_a_compatible_server_gets_only_the_portable_parameters(server):
+def test_a_compatible_server_gets_the_prompt_as_written_and_portable_parameters(server):
     ask(server.spec("compatible"))
     portable = {"model", "messages", "max_tokens", "temperature", "logprobs", "top_logprobs"}
     assert set(server.asked[0].body) == portable
+    assert server.asked[0].prompt == question().prompt
 
 
 def test_the_budget_holds_across_models_and_threads_and_can_be_resumed(server):
