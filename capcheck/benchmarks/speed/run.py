@@ -1,0 +1,160 @@
+"""Timing the contenders in turn. Finished trials are kept, so a run can be resumed."""
+
+import io
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from PIL import Image
+
+from capcheck.benchmarks import timing
+from capcheck.benchmarks.labels import Labels
+from capcheck.benchmarks.speed.fidelity import fidelity
+from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
+from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.files import write_atomic
+from capcheck.core.progress import say
+from capcheck.core.text import digest
+from capcheck.datasets import ReadOptions, open_dataset
+from capcheck.datasets.images import decode_image
+from capcheck.detectors.claims import parse_caption
+from capcheck.models.checkpoint import find_checkpoint
+from capcheck.models.runtime import choose_runtime
+from capcheck.reports.tables import Table
+
+SCAN, SAME, USUAL, FLOAT = "capcheck", "loop, same texts", "usual loop", "capcheck, float"
+FLOAT_RUNTIME = "cpu-float"
+NOTES = (
+    "Each trial starts in a new process with empty caches, and uses one caption of each image.",
+    "Rates are medians over the rounds, and leave out loading the model. With the vocabulary "
+    "cached, they also leave out embedding it, which is done once for each encoder.",
+)
+
+Trials = Mapping[str, Sequence[Trial]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    encoder: str
+    limit: int
+    rounds: int
+    fidelity: bool
+
+
+def run_speed(
+    data: str, options: ReadOptions, plan: Plan, labels: Labels | None, out: Path
+) -> tuple[list[Table], list[str]]:
+    revision, runtime = find_checkpoint(plan.encoder).revision, choose_runtime().name
+    compared = plan.fidelity and runtime != FLOAT_RUNTIME
+    with tempfile.TemporaryDirectory(prefix="capcheck-") as copies:
+        pairs = _choose_pairs(data, options, plan.limit, Path(copies))
+        set_up = [version("capcheck"), plan.encoder, revision, runtime, timing.hardware()]
+        content = (digest(pair.file.name, pair.caption) for pair in pairs)
+        folder = out / "trials" / digest(*set_up, *content)[:12]
+        trials: dict[str, list[Trial]] = defaultdict(list)
+        for name, number in _turns(plan.rounds) + [(FLOAT, 1)] * compared:
+            trials[name].append(_resume(name, number, pairs, plan.encoder, runtime, folder))
+    tables = [_speeds(trials, len(pairs)), _ratios(trials), _steps(trials)]
+    if compared:
+        figures = fidelity(_place(folder, SCAN, 1), _place(folder, FLOAT, 1), pairs, labels)
+        rows = [[name, value] for name, value in figures.items()]
+        tables.append(Table(f"{runtime} against float torch", ["", "Value"], rows))
+    notes = [f"{len(pairs):,} pairs; {plan.encoder}; {runtime}; {timing.hardware()}.", *NOTES]
+    stored = {name: [trial.model_dump() for trial in found] for name, found in trials.items()}
+    timing.save_timings(out, "Speed of the scan", notes, tables, {"trials": stored})
+    return tables, notes
+
+
+def _choose_pairs(data: str, options: ReadOptions, limit: int, folder: Path) -> list[Pair]:
+    """Local copies of the first pairs that every contender can score.
+
+    A repeated image would cost capcheck nothing and the loops a full pass, so none is repeated.
+    """
+    pairs: dict[str, Pair] = {}
+    with open_dataset(data, options) as dataset:
+        for sample in dataset.samples():
+            if sample.problem or not sample.caption or not parse_caption(sample.caption).sentences:
+                continue
+            try:
+                if (key := digest(image := sample.read())) in pairs:
+                    continue
+                decode_image(image)
+                Image.open(io.BytesIO(image))
+            except (BadImage, OSError):
+                continue
+            (folder / key).write_bytes(image)
+            pairs[key] = Pair(folder / key, sample.caption, sample.image)
+            if len(pairs) == limit:
+                break
+    if not pairs:
+        raise CapcheckError(f"{data} has no pair that a plain Pillow loop could score.")
+    return list(pairs.values())
+
+
+def _turns(rounds: int) -> list[tuple[str, int]]:
+    """Every other round goes backwards, so that a drift in the machine's speed favours no one."""
+    names = [SCAN, SAME, USUAL]
+    return [(name, n) for n in range(1, rounds + 1) for name in (names if n % 2 else names[::-1])]
+
+
+def _place(folder: Path, name: str, number: int) -> Path:
+    return folder / f"{name.replace(',', '').replace(' ', '-')}-{number}"
+
+
+def _resume(
+    name: str, number: int, pairs: Sequence[Pair], spec: str, runtime: str, folder: Path
+) -> Trial:
+    place = _place(folder, name, number)
+    try:
+        trial = Trial.model_validate_json((place / "trial.json").read_bytes())
+    except (OSError, ValueError):
+        say(f"Round {number}: {name}")
+    else:
+        say(f"Round {number}: {name} is taken from {place}")
+        return trial
+    if name in (SAME, USUAL):
+        trial = timing.in_new_process(time_loop, pairs, spec, runtime, name == SAME)
+    else:
+        runtime = FLOAT_RUNTIME if name == FLOAT else runtime
+        trial = timing.in_new_process(time_scan, pairs, spec, runtime, place)
+    write_atomic(place / "trial.json", trial.model_dump_json(indent=1))
+    return trial
+
+
+def _seconds(trials: Sequence[Trial], warm: bool) -> float:
+    return median(trial.seconds(warm) for trial in trials)
+
+
+def _speeds(trials: Trials, pairs: int) -> Table:
+    rows: list[list[Any]] = []
+    for name, found in trials.items():
+        rates = [pairs / trial.seconds() for trial in found]
+        peak = max(filter(None, (trial.peak_gigabytes for trial in found)), default=None)
+        cold, warm = (pairs / _seconds(found, cached) for cached in (False, True))
+        rows.append([name, cold, f"{min(rates):.2f}-{max(rates):.2f}", warm, found[0].texts, peak])
+    columns = ["", "Cold", "Range", "Vocabulary cached", "Texts encoded", "Peak memory (GB)"]
+    return Table("Pairs a second", columns, rows)
+
+
+def _ratios(trials: Trials) -> Table:
+    rows = [
+        [name, *(_seconds(trials[name], w) / _seconds(trials[SCAN], w) for w in (False, True))]
+        for name in (SAME, USUAL)
+    ]
+    return Table(
+        "How many times as fast capcheck is", ["Against", "Cold", "Vocabulary cached"], rows
+    )
+
+
+def _steps(trials: Trials) -> Table:
+    rows = [
+        [name, *(median(trial.steps.get(step, 0.0) for trial in found) for step in STEPS)]
+        for name, found in trials.items()
+    ]
+    note = "Images include decoding. Other is reading, finding claims and scoring."
+    return Table("Seconds in each step", ["", *map(str.capitalize, STEPS)], rows, note)

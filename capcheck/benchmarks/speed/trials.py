@@ -1,0 +1,113 @@
+"""One timed pass over the pairs by one contender. Each is run in a process of its own."""
+
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from pydantic import BaseModel
+
+from capcheck.auditor.scan import Scanner, scan, write_scores
+from capcheck.benchmarks.timing import Stopwatch, peak_gigabytes
+from capcheck.core.files import atomic_path
+from capcheck.datasets import open_dataset
+from capcheck.datasets.images import picture_of
+from capcheck.detectors.claims import parse_caption
+from capcheck.detectors.encoder import EncoderDetector
+from capcheck.detectors.passages import passages
+from capcheck.detectors.salience import prompt, vocabulary
+from capcheck.models.cache import Cache
+from capcheck.models.checkpoint import find_checkpoint
+from capcheck.models.encoder import Encoder, load_encoder
+from capcheck.models.runtime import Runtime
+
+STEPS = ("loading", "vocabulary", "images", "texts", "other")
+VECTORS = "vectors.npz"
+
+
+@dataclass(frozen=True)
+class Pair:
+    file: Path
+    caption: str
+    source: str
+    """The image's name in the dataset."""
+
+
+class Trial(BaseModel):
+    steps: dict[str, float]
+    texts: int
+    """Distinct texts encoded, the vocabulary included."""
+    peak_gigabytes: float | None
+
+    def seconds(self, warm_vocabulary: bool = False) -> float:
+        left_out = ("loading", "vocabulary") if warm_vocabulary else ("loading",)
+        return sum(seconds for step, seconds in self.steps.items() if step not in left_out)
+
+
+def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> Trial:
+    """The audit's own scan, from an empty cache. Its scores and vectors are left in `folder`."""
+    watch = Stopwatch()
+    with (
+        patch.dict(os.environ, CAPCHECK_RUNTIME=runtime),
+        tempfile.TemporaryDirectory(prefix="capcheck-") as empty,
+        Cache(Path(empty)) as cache,
+        open_dataset((pair.file, pair.caption) for pair in pairs) as dataset,
+    ):
+        with watch.step("loading"):
+            encoder = load_encoder(spec, cache)
+            encoder.prepare()
+        started, detector = time.perf_counter(), EncoderDetector(encoder)
+        with watch.step("vocabulary"):
+            detector.salience.background  # noqa: B018
+        with (
+            patch.object(encoder, "embed_images", watch.step("images")(encoder.embed_images)),
+            patch.object(encoder, "embed_texts", watch.step("texts")(encoder.embed_texts)),
+        ):
+            scores = scan(dataset, Scanner(detector, encoder))
+        trial = _finish(
+            watch, started, sum(h.entries for h in cache.holdings() if h.kind == "text")
+        )
+        write_scores(scores, folder)
+        _save_vectors(pairs, encoder, folder / VECTORS)
+    return trial
+
+
+def time_loop(pairs: Sequence[Pair], spec: str, runtime: str, same_texts: bool) -> Trial:
+    """The loop on the same texts is handed them, and pays nothing for finding the claims."""
+    watch, checkpoint = Stopwatch(), find_checkpoint(spec)
+    with watch.step("loading"), checkpoint.loading("a CLIP- or SigLIP-family model"):
+        from capcheck.benchmarks.speed.loops import PlainLoop
+
+        loop = PlainLoop(checkpoint.name, Runtime(runtime), watch)
+    texts = [(scanned_texts if same_texts else loop.usual_texts)(pair.caption) for pair in pairs]
+    started = time.perf_counter()
+    if same_texts:
+        with watch.step("vocabulary"):
+            loop.embed_texts([prompt(word) for word in vocabulary()])
+    loop.score([pair.file for pair in pairs], texts)
+    return _finish(watch, started, len(loop.texts))
+
+
+def scanned_texts(caption: str) -> list[str]:
+    """What the default detector encodes for a caption."""
+    parsed = parse_caption(caption)
+    concepts = {name for claim in parsed.claims for name in (claim.concept, claim.subject) if name}
+    return [*passages(caption, parsed), *map(prompt, sorted(concepts))]
+
+
+def _finish(watch: Stopwatch, started: float, texts: int) -> Trial:
+    timed = sum(seconds for step, seconds in watch.steps.items() if step != "loading")
+    steps = watch.steps | {"other": time.perf_counter() - started - timed}
+    return Trial(steps=steps, texts=texts, peak_gigabytes=peak_gigabytes())
+
+
+def _save_vectors(pairs: Sequence[Pair], encoder: Encoder, path: Path) -> None:
+    pictures = [picture_of(pair.file.read_bytes()) for pair in pairs]
+    texts = sorted({text for pair in pairs for text in scanned_texts(pair.caption)})
+    images = encoder.embed_images(pictures).whole
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, images=images, texts=encoder.embed_texts(texts))

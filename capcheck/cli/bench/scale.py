@@ -1,0 +1,41 @@
+"""`capcheck bench scale`."""
+
+from pathlib import Path
+
+import click
+
+from capcheck.cli.bench.labelled import COUNT, show
+
+
+@click.command("scale")
+@click.option(
+    "--rows",
+    type=click.IntRange(min=100),
+    multiple=True,
+    default=[100_000],
+    show_default=True,
+    metavar="N",
+    help="Pairs to audit. Repeat it to compare sizes.",
+)
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bench-scale",
+    show_default=True,
+    help="Folder for the results, and for the data and cache meanwhile.",
+)
+@click.option(
+    "--regions",
+    is_flag=True,
+    help="Store 17 vectors an image, as the default encoder does: 30 GB for a million.",
+)
+@click.option("--seed", type=COUNT, default=0, help="Seed of the data and the audit.")
+def command(rows: tuple[int, ...], out: Path, regions: bool, seed: int) -> None:
+    """Time a whole audit of made-up pairs, with stand-in models.
+
+    A pattern is planted in 0.1% of the rows.
+    """
+    from capcheck.benchmarks.scale.run import run_scale
+
+    show(*run_scale(rows, regions, seed, out), out)
