@@ -102,7 +102,8 @@ def image_map(run: Run) -> ImageMap | None:
     samples = run.samples.filter(pl.col("image_key").is_in(placed["image_key"].implode()))
     if samples.is_empty():
         return None
-    series = run.confirmed[:MOST_SERIES]
+    # Without a judge nothing can be confirmed, and suspicions are all that there is to show.
+    series = (run.confirmed if "judge" in run.record.models else run.patterns)[:MOST_SERIES]
     groups = [*range(len(series)), *STATUSES]
     members = [pl.col("patterns").list.contains(pattern.id) for pattern in series]
     members += [pl.col("status") == status for status in STATUSES]

@@ -3,6 +3,7 @@
 import re
 
 from capcheck.core.findings import Interval, Pattern
+from capcheck.core.wording import with_article
 
 
 def percent(share: float) -> str:
@@ -39,7 +40,7 @@ def claim_name(concept: str, kind: str) -> str:
 def pattern_name(pattern: Pattern) -> str:
     """A label that asserts nothing, so that it suits a dismissed pattern too."""
     claim = f"“{claim_name(pattern.claim, pattern.kind)}”"
-    return f"{claim} in images with {pattern.trigger}" if pattern.trigger else claim
+    return f"{claim} in images with {with_article(pattern.trigger)}" if pattern.trigger else claim
 
 
 def pattern_sentence(pattern: Pattern) -> str:

@@ -169,7 +169,7 @@ def test_the_map_shows_a_thumbnail_by_pointer_and_by_keyboard(visit, run):
     page.click("#map .legend button[value='0']")
     expect(page.locator(".faded")).to_have_count(10)
     page.locator(".plot svg").press("ArrowRight")
-    expect(page.locator(".tip")).to_contain_text("“bottle” in images with kitchen")
+    expect(page.locator(".tip")).to_contain_text("“bottle” in images with a kitchen")
 
 
 def test_marks_fall_on_the_right_words_after_emoji_and_where_claims_overlap(visit, tmp_path):

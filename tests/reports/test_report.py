@@ -228,7 +228,7 @@ def test_the_comparison_shows_changes_and_disagreements_with_pictures(tmp_path):
     b = make_run(tmp_path / "b", patterns=[], answers=answers(1, 1, 0, 0.2))
     page = comparison_page(compare(a, b), a, b)
     for words in (
-        "“bottle” in images with kitchen Gone from B",
+        "“bottle” in images with a kitchen Gone from B",
         "Agreement 75%",
         "Does it show “sink”? Judge A Yes (90% sure) Judge B No (80% sure)",
     ):

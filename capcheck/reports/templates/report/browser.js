@@ -80,27 +80,30 @@ function rowElement(row) {
 
   const badge = $("#badges").content.children[STATUSES.indexOf(row.status)].cloneNode(true);
   $(".source", element).append(badge, make("span", { title: row.image }, row.label));
+  const file = row.image.split("/").pop();
+  if (!row.label.includes(file) && !file.includes(row.label)) $(".source", element).append(make("span", {}, file));
   const pieces = row.pieces.map(([text, mark]) => (mark ? make("mark", { className: mark }, text) : text));
   $(".caption", element).append(...(pieces.length ? pieces : [make("i", { className: "hint" }, "No caption")]));
-  const tags = row.patterns
-    .filter((id) => patternNames.has(id))
-    .map((id) => make("a", { href: `#pattern-${id}` }, `Pattern: ${patternNames.get(id)}`));
+  const tags = [...patternNames]
+    .filter(([id]) => row.patterns.includes(id))
+    .map(([id, name]) => make("a", { href: `#pattern-${id}` }, `Pattern: ${name}`));
   $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match score ${row.score}`)]), ...tags);
 
   const findings = $(".findings", element);
   if (row.status === "unscored") {
     findings.replaceChildren(make("p", {}, row.reason));
   } else {
-    const verdict = row.status === "flagged" ? "The caption has an error" : "The caption is true";
+    const verdict = row.status === "flagged" ? "The caption has an error" : "The caption seems true";
     findings.append(findingElement("sample", row.id, verdict, row.reason), ...row.claims.map(claimElement));
   }
   return element;
 }
 
 function claimElement(claim) {
-  const judged = claim.judge === null ? "" : `judge: ${Math.round(100 * claim.judge)}% likely true`;
-  const statement = `“${claim.name}” is ${claim.false ? "false" : "true"}`;
-  return findingElement("claim", claim.id, statement, [claim.reason, judged].filter(Boolean).join(" · "));
+  const agrees = claim.judge < 0.5 === claim.false;
+  const judged = claim.judge === null ? "" : agrees ? "the judge agrees" : "though the judge leans the other way";
+  const statement = `“${claim.name}” ${claim.false ? "is false" : "seems true"}`;
+  return findingElement("claim", claim.id, statement, claim.reason || judged);
 }
 
 function findingElement(type, id, statement, reason) {

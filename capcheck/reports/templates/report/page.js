@@ -38,7 +38,7 @@ unfold(location.hash);
 
 let unfoldedForPrint = [];
 addEventListener("beforeprint", () => {
-  unfoldedForPrint.push(...$$(".pattern.confirmed, #dismissed, #settings").filter((fold) => !fold.open));
+  unfoldedForPrint.push(...$$(".pattern.confirmed, .more, #dismissed, #settings").filter((fold) => !fold.open));
   for (const fold of unfoldedForPrint) fold.open = true;
 });
 addEventListener("afterprint", () => {
