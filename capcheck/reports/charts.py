@@ -18,6 +18,8 @@ MOST_CLAIMS = 10
 MOST_CAUSES = 8
 # More shapes and colours than this cannot be told apart.
 MOST_SERIES = 5
+# Fewer images form no groups, and leave a large empty chart.
+FEWEST_POINTS = 20
 MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 1000, 520, 16
 TIP_BYTES = 100
 
@@ -100,7 +102,7 @@ def image_map(run: Run) -> ImageMap | None:
         "image_key", x=_spread("x", MAP_WIDTH), y=_spread("y", MAP_HEIGHT)
     )
     samples = run.samples.filter(pl.col("image_key").is_in(placed["image_key"].implode()))
-    if samples.is_empty():
+    if samples.is_empty() or len(placed) < FEWEST_POINTS:
         return None
     # Without a judge nothing can be confirmed, and suspicions are all that there is to show.
     series = (run.confirmed if "judge" in run.record.models else run.patterns)[:MOST_SERIES]

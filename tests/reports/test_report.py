@@ -236,3 +236,10 @@ def test_the_comparison_shows_changes_and_disagreements_with_pictures(tmp_path):
     assert page.count("data:image/webp") == 3
     assert "New in B" in comparison_page(compare(b, a), b, a)
     assert "data:image" not in comparison_page(compare(a, b), a, b, images=False)
+
+
+def test_the_reason_for_no_estimate_stands_in_its_place(tmp_path):
+    notes = [{"code": "no_estimate", "text": "The judge is too unsure."}]
+    page = report_of(make_run(tmp_path, false_share=None, notes=notes))
+    assert "Not estimated The judge is too unsure." in page
+    assert page.count("too unsure") == 1
