@@ -10,6 +10,11 @@ from capcheck.models.runtime import Runtime
 from tests import world
 
 
+@pytest.fixture(autouse=True)
+def no_telemetry(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+
+
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
     import torch

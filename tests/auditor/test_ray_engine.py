@@ -1,0 +1,166 @@
+"""The Ray engine, on a two-node cluster on loopback in which each node has its own cache."""
+
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import capcheck
+from capcheck.auditor import parts
+from capcheck.auditor.ray_cluster import fit_workers, on_this_machine_only
+from capcheck.core.errors import CapcheckError
+from capcheck.core.text import digest
+from capcheck.datasets import open_dataset
+from capcheck.models.hosted import Hosted
+from tests import world
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Gives the folder in which the workers log what they do."""
+    ray = pytest.importorskip("ray")
+    from ray.cluster_utils import Cluster
+
+    folder = tmp_path_factory.mktemp("workers")
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short,  # it holds sockets
+        on_this_machine_only(),
+    ):
+        patch.setenv("HOME", short)
+        patch.setenv("RAY_TMPDIR", short)
+        patch.setenv("TOY_FOLDER", str(folder))
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+        nodes = Cluster()
+        try:
+            nodes.add_node(include_dashboard=False)
+            nodes.add_node()
+            assert nodes.address.startswith("127.0.0.1:")
+            assert "dashboard" not in nodes.head_node.all_processes
+            hook = {"worker_process_setup_hook": "tests.ray_nodes.set_up"}
+            ray.init(nodes.address, runtime_env=hook, log_to_driver=False)
+            yield folder
+        finally:
+            ray.shutdown()
+            nodes.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def small_parts(toy_models, monkeypatch):
+    monkeypatch.setattr(parts, "ROWS_PER_PART", 40)
+
+
+def logged(folder, name):
+    return (folder / name).read_text().split() if (folder / name).exists() else []
+
+
+def assert_same(first, second):
+    assert_frame_equal(first.samples, second.samples)
+    assert_frame_equal(first.claims, second.claims)
+    assert first.patterns == second.patterns
+    assert first.record.dataset == second.record.dataset
+
+
+def test_a_killed_worker_changes_nothing_and_a_rerun_sees_new_images(cluster, tmp_path, capsys):
+    pairs, _ = world.make_pairs(claim="bottle")
+    table = world.write_pairs(tmp_path / "data", pairs)
+    images = table.parent / "images"
+    (images / "3.png").unlink()
+    (cluster / f"{digest(pairs[60][0])}.once").touch()
+
+    run = capcheck.audit(table, tmp_path / "ray", engine="ray")
+    assert logged(cluster, "deaths").count(digest(pairs[60][0])) == 1
+    assert len(list(cluster.glob("cache-*"))) == 2
+    assert world.calls["images"] == 0
+    assert run.record.models["encoder"].calls > 100
+    assert [(one.claim, one.trigger) for one in run.confirmed] == [("bottle", "kitchen")]
+    assert run.counts.unscored == 1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAPCHECK_CACHE", str(tmp_path / "cold"))
+        assert_same(run, capcheck.audit(table, tmp_path / "local"))
+
+    (images / "3.png").write_bytes(pairs[3][0])
+    (images / "50.png").write_bytes(other := world.draw(["sofa"]))
+    before = len(logged(cluster, "encoded"))
+    rerun = capcheck.audit(table, tmp_path / "ray", engine="ray")
+    assert "2 of 4 parts were already scanned" in capsys.readouterr().err
+    assert {digest(pairs[3][0]), digest(other)} <= set(logged(cluster, "encoded")[before:])
+    assert rerun.counts.unscored == 0
+    assert rerun.samples["status"][50] == "flagged"
+    assert_same(rerun, capcheck.audit(table, tmp_path / "local"))
+
+
+def test_a_deadly_row_is_unscored_and_a_damaged_file_is_reported(cluster, tmp_path):
+    pairs, _ = world.make_pairs(30, seed=1)
+    table = world.write_pairs(tmp_path / "data", pairs)
+    (damaged := table.with_name("more.parquet")).write_bytes(b"PAR1 and no more")
+    (cluster / f"{digest(pairs[7][0])}.always").touch()
+    run = capcheck.audit([table, damaged], tmp_path / "ray", engine="ray", judge=None)
+    assert (run.counts.rows, run.counts.unscored) == (30, 1)
+    assert run.samples["reason"][7].startswith("crashed its worker")
+    assert logged(cluster, "deaths").count(digest(pairs[7][0])) == 3
+    local = capcheck.audit([table, damaged], tmp_path / "local", judge=None)
+    assert run.record.dataset == local.record.dataset
+    assert not run.complete
+
+
+def test_endless_deaths_stop_the_scan(cluster, monkeypatch, tmp_path):
+    monkeypatch.setattr("capcheck.auditor.ray_engine.MOST_DEATHS", 1)
+    pairs, _ = world.make_pairs(2, seed=3)
+    (cluster / f"{digest(pairs[0][0])}.always").touch()
+    with pytest.raises(CapcheckError, match="workers died 1 times"):
+        capcheck.audit(pairs, tmp_path, engine="ray", judge=None)
+
+
+def test_the_judge_as_detector_on_a_sample(cluster, tmp_path):
+    pairs, _ = world.make_pairs(60, seed=2)
+    options = {"detector": "judge", "sample": 30, "judge_budget": 0}
+    run = capcheck.audit(pairs, tmp_path / "ray", engine="ray", **options)
+    assert run.record.models["detector"].calls > world.calls["replies"]
+    assert_same(run, capcheck.audit(pairs, tmp_path / "local", **options))
+
+
+def test_a_worker_with_another_model_stops_the_scan(cluster, toy_models, tmp_path):
+    toy_models(encoder_blind=["dog"])
+    with pytest.raises(CapcheckError, match="another version of capcheck or of a model"):
+        capcheck.audit(world.make_pairs(4)[0], tmp_path, engine="ray", judge=None)
+
+
+def test_a_detector_that_cannot_travel_is_explained(cluster, tmp_path):
+    detector = type("Own", (), {"assess": None})()
+    detector.lock = threading.Lock()
+    with pytest.raises(CapcheckError, match="cannot be sent to Ray's workers"):
+        capcheck.audit(world.make_pairs(4)[0], tmp_path, engine="ray", detector=detector)
+
+
+def test_a_spending_limit_is_not_multiplied_by_the_workers(tmp_path):
+    options = {"engine": "ray", "detector": "judge", "hosted": Hosted(max_requests=5)}
+    with pytest.raises(CapcheckError, match="cannot share one --max-cost"):
+        capcheck.audit(world.make_pairs(4)[0], tmp_path, **options)
+
+
+def test_a_missing_extra_gives_its_install_command(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    table = world.write_pairs(tmp_path / "data", world.make_pairs(4)[0])
+    result = cli("audit", table, "-o", tmp_path / "run", "--engine", "ray")
+    assert result.exit_code == 2
+    assert "pip install 'capcheck[ray]'" in result.output
+
+
+def test_parts_are_read_rightly_in_any_order():
+    with open_dataset(world.make_pairs(10)[0]) as dataset:
+        pieces, _ = parts.cut(dataset, 0, 3)
+        reader = parts.PartReader()
+        read = [[int(one.id) for one in reader.read(dataset, pieces[i])] for i in (1, 3, 0, 0, 1)]
+    assert read == [[3, 4, 5], [9], [0, 1, 2], [0, 1, 2], [3, 4, 5]]
+
+
+def test_workers_fit_the_nodes():
+    nodes = [{"CPU": 0}, {"CPU": 16}, {"CPU": 6, "GPU": 2}]
+    assert fit_workers(nodes, on_gpu=False) == (5, {"num_cpus": 4})
+    assert fit_workers(nodes, on_gpu=True) == (2, {"num_cpus": 3, "num_gpus": 1})
+    with pytest.raises(CapcheckError, match="has no GPU"):
+        fit_workers(nodes[:2], on_gpu=True)
