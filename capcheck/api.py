@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +103,7 @@ def run_audit(
     """Whatever is quick to check is checked first: the folder, the data, and then the models."""
     if out is not None:
         check_destination(Path(out))
-    with open_dataset(data, options) as dataset, closing(Cache()) as cache:
+    with open_dataset(data, options) as dataset, Cache() as cache:
         if settings.detector == "reference" and dataset.data and not options.reference_column:
             raise CapcheckError(
                 "--detector reference needs the trusted captions: add --reference-column C."

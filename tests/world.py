@@ -44,6 +44,10 @@ def seen_in(image):
     return {word for word, value in zip(WORDS, row, strict=False) if value > 127}
 
 
+def shown_by(png):
+    return seen_in(Image.open(io.BytesIO(png)))
+
+
 def named_in(text):
     words = (SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", text.lower()))
     return [word for word in words if word in WORDS]

@@ -11,7 +11,7 @@ from capcheck.core.findings import Interval
 
 # An answer counts as "no" below this probability. A small judge that misses a small object is
 # seldom as sure as this, whereas it is of a thing that is not there.
-NO_BELOW = 0.15
+NO_BELOW = 0.5
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from capcheck.auditor.association import mixture, sigmoid
 from capcheck.auditor.images import Images
+from capcheck.auditor.mentions import EVIDENCE_LIMITS
 from capcheck.auditor.triggers import SHOWN, Contrast, Trigger, TriggerSearch
 from capcheck.core.text import digest
 from capcheck.core.types import ClaimKind
@@ -24,6 +25,12 @@ MIN_APPARENT_RATE = 0.4
 MIN_STRENGTH = 3.0
 # A claim also stands with no trigger if its triggers leave this share of its errors unexplained.
 UNEXPLAINED_SHARE = 0.4
+# Mentions count as weak, when choosing what to examine, from this evidence up.
+WEAK = -1.5
+# In salience: how far above its peers a claim is as likely true as false, and the most that can
+# be. Beyond that, the peers probably show the thing too.
+CONTEXT_MARGIN, HIGHEST_EVEN = 0.8, 3.0
+CONTEXT_SLOPE = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,21 +71,16 @@ def propose(
         return [], None
     base = images.units[:SAMPLED_UNITS]
     samples = [
-        np.union1d(base, group.units[group.evidence > -1][:CLAIMED_UNITS]) for group in groups
+        np.union1d(base, group.units[group.evidence > WEAK][:CLAIMED_UNITS]) for group in groups
     ]
     units = np.unique(np.concatenate(samples))
     search = TriggerSearch(images, mentions, hints, units, points)
     shown = images.show(units, [group.claim for group in groups])
-    candidates = [
-        candidate
-        for index, (group, sample) in enumerate(zip(groups, samples, strict=True))
-        for candidate in _candidates(
-            group,
-            _contrast(group, sample, shown[np.searchsorted(units, sample), index]),
-            search,
-            min(MIN_APPARENT_RATE, 1.6 * floor),
-        )
-    ]
+    min_rate = min(MIN_APPARENT_RATE, 1.6 * floor)
+    candidates: list[Candidate] = []
+    for group, sample, column in zip(groups, samples, shown.T, strict=True):
+        own = column[np.searchsorted(units, sample)]
+        candidates += _candidates(group, _contrast(group, sample, own), own, search, min_rate)
     candidates.sort(key=lambda candidate: (-candidate.strength, candidate.id))
     return candidates[:MOST_CANDIDATES], search
 
@@ -86,7 +88,7 @@ def propose(
 def _examined(mentions: pl.DataFrame) -> list[Group]:
     keys = ["name", "denied"]
     by_unit = mentions.group_by(*keys, "unit").agg(pl.col("evidence").first())
-    weak = (pl.col("evidence") > 0).sum()
+    weak = (pl.col("evidence") > WEAK).sum()
     totals = (
         by_unit.group_by(keys)
         .agg(weak=weak, excess=weak - pl.len() * MIN_APPARENT_RATE, units=pl.len())
@@ -114,20 +116,23 @@ def _contrast(group: Group, units: np.ndarray, shown: np.ndarray) -> Contrast:
 
 
 def _candidates(
-    group: Group, contrast: Contrast, search: TriggerSearch, min_rate: float
+    group: Group, contrast: Contrast, shown: np.ndarray, search: TriggerSearch, min_rate: float
 ) -> Iterator[Candidate]:
     """Find a trigger, set its units aside, and look again in the rest."""
-    evidence = np.zeros(len(contrast.units))
-    evidence[contrast.claimed] = group.evidence[np.isin(group.units, contrast.units)]
-    errors = contrast.claimed * sigmoid(evidence)
-    left = np.ones(len(contrast.units), bool)
+    claimed = contrast.claimed
+    evidence = np.zeros(len(claimed))
+    evidence[claimed] = group.evidence[np.isin(group.units, contrast.units)]
+    left, explained = np.ones(len(claimed), bool), np.zeros(len(claimed), bool)
 
-    def strength(rows: np.ndarray) -> float:
-        rate, gain = mixture(evidence[rows & contrast.claimed])
-        enough = (rows & contrast.claimed).sum() >= MIN_UNITS and gain >= MIN_STRENGTH
+    def strength(values: np.ndarray, rows: np.ndarray) -> float:
+        rate, gain = mixture(values[rows & claimed])
+        enough = (rows & claimed).sum() >= MIN_UNITS and gain >= MIN_STRENGTH
         return gain if enough and rate >= min_rate else 0.0
 
-    explained = np.zeros(len(left), bool)
+    def share(values: np.ndarray, rows: np.ndarray) -> float:
+        errors = sigmoid(values) * claimed * rows
+        return float(errors[~explained].sum() / errors.sum())
+
     for _ in range(MOST_TRIGGERS):
         rest = replace(contrast, weights=contrast.weights * left)
         if (trigger := search.find(rest)) is None:
@@ -135,12 +140,26 @@ def _candidates(
         has = search.has(trigger, contrast.units)
         if not (has & left).any():
             break
-        if (gain := strength(has & left)) and strength(has):
-            share = errors[has & ~explained].sum() / errors[has].sum()
-            yield Candidate(group, trigger, rest, gain, share)
+        local = _in_context(group, evidence, shown, has & ~claimed)
+        if (gain := strength(local, has & left)) and strength(local, has):
+            yield Candidate(group, trigger, rest, gain, share(local, has))
             explained |= has
         left &= ~has
-    share = errors[~explained].sum() / errors.sum()
-    rate, _ = mixture(group.evidence)
-    if share >= UNEXPLAINED_SHARE and rate >= min_rate and (gain := strength(~explained)):
-        yield Candidate(group, None, contrast, gain, share)
+    unexplained = share(evidence, np.ones_like(left))
+    widespread = unexplained >= UNEXPLAINED_SHARE and mixture(group.evidence)[0] >= min_rate
+    if widespread and (gain := strength(evidence, ~explained)):
+        yield Candidate(group, None, contrast, gain, unexplained)
+
+
+def _in_context(
+    group: Group, evidence: np.ndarray, shown: np.ndarray, peers: np.ndarray
+) -> np.ndarray:
+    """Evidence against a claim, given the images that have the trigger and do not make it.
+
+    A likely companion of the trigger gets a fair score from the scene alone: any desk looks a
+    little like a phone. So the claim is also weak where it scores no better than in those peers.
+    """
+    if group.subject or group.kind == "absence" or peers.sum() < MIN_UNITS:
+        return evidence
+    even = min(float(np.median(shown[peers])) + CONTEXT_MARGIN, HIGHEST_EVEN)
+    return np.maximum(evidence, np.clip(CONTEXT_SLOPE * (even - shown), *EVIDENCE_LIMITS))

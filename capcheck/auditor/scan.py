@@ -155,7 +155,7 @@ def _sample_row(sample: Sample, item: Item | None, result: Assessment) -> dict[s
         "id": sample.id,
         "image": sample.image,
         "caption": sample.caption,
-        "reason": result.reason if result.score is None else None,
+        "reason": result.reason,
         "score": _number(result.score),
         "image_key": item and item.picture.key,
         "style": item and item.parsed.style,

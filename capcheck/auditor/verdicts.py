@@ -20,6 +20,7 @@ MOST_PATTERN_RATE = 0.9
 # The same claim outside the pattern's trigger is suspect too: the trigger is not always seen.
 SAME_CLAIM = 1.5
 CLAIMS_NAMED = 3
+MISMATCH = "the caption does not match the image"
 CANNOT_CHECK = "the models cannot check this data"
 
 
@@ -94,7 +95,7 @@ def decide(
 def pass_nothing(scores: Scores) -> Scores:
     """For data that the models cannot check: the scores are kept, and decide nothing."""
     none = pl.lit([], pl.List(pl.String))
-    reason = pl.col("reason").fill_null(CANNOT_CHECK)
+    reason = pl.when(pl.col("score").is_null()).then("reason").otherwise(pl.lit(CANNOT_CHECK))
     return Scores(
         scores.samples.with_columns(status=pl.lit("unscored"), reason=reason, patterns=none),
         scores.claims.with_columns(
@@ -151,7 +152,7 @@ def _decide_rows(
         pl.when(score.is_null())
         .then("reason")
         .when(score < calibration.caption)
-        .then(pl.lit("the caption does not match the image"))
+        .then(pl.concat_str(pl.lit(MISMATCH), "reason", separator=": ", ignore_nulls=True))
         .otherwise("unsupported claim: " + pl.col("false"))
     )
     status = pl.when(score.is_null()).then(pl.lit("unscored")).when(reason.is_null())

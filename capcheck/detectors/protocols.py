@@ -25,7 +25,7 @@ class Assessment:
     claim_scores: Sequence[float | None] = ()
     """One for each of the item's claims."""
     reason: str | None = None
-    """Why `score` is None."""
+    """Why `score` is None, or why it is low."""
     claim_reasons: Sequence[str | None] = ()
     """If given, one for each claim: why it is false."""
     hints: Sequence[str] = ()

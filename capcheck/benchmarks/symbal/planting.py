@@ -24,6 +24,8 @@ TRIGGER_SHARE = (35 / 2000, 400 / 2000)
 # A co-occurring claim is one of this many classes that are seen most often with the trigger.
 COMPANIONS = 3
 ATTEMPTS = 500
+# Decoys ignore --seed, so that the cache serves them in every run.
+DECOY_SEED = 0
 
 ADDED = (
     "There {is} also {thing} in the scene.",
@@ -47,6 +49,12 @@ class Photo:
     image: str
     captions: tuple[str, ...]
     classes: frozenset[str]
+
+    def caption(self, rotation: int) -> str:
+        """The captions take turns. Each full turn deals them afresh, so no two sets are alike."""
+        turn = rotation // len(self.captions)
+        start = int(digest(turn, *self.captions), 16) if turn else 0
+        return self.captions[(start + rotation) % len(self.captions)].strip()
 
 
 @dataclass(frozen=True)
@@ -85,9 +93,7 @@ class Planter:
         self.triggers = [name for name in self.classes if low <= counts[name] <= high]
 
     def clean(self, number: int) -> PlantedSet:
-        """The captions rotate, and each full turn draws new decoys."""
-        turn = number // max(len(photo.captions) for photo in self.photos)
-        captions = [_with_decoy(_human(photo, number), photo, None, turn) for photo in self.photos]
+        captions = [_with_decoy(photo.caption(number), photo, None) for photo in self.photos]
         return PlantedSet(f"clean-{number}", number, captions)
 
     def planted(self, number: int, attribute: bool = False) -> PlantedSet:
@@ -122,7 +128,7 @@ class Planter:
     def _make(
         self, name: str, rotation: int, plant: Plant, rng: random.Random
     ) -> PlantedSet | None:
-        captions = [_human(photo, rotation) for photo in self.photos]
+        captions = [photo.caption(rotation) for photo in self.photos]
         triggered = {i for i, photo in enumerate(self.photos) if plant.trigger in photo.classes}
 
         def falsify(rows: Sequence[int]) -> dict[int, str]:
@@ -165,13 +171,9 @@ class Planter:
         return _join(caption[: match.start()], plant.claim + caption[match.end() :])
 
 
-def _human(photo: Photo, rotation: int) -> str:
-    return photo.captions[rotation % len(photo.captions)].strip()
-
-
-def _with_decoy(caption: str, photo: Photo, trigger: str | None, turn: int = 0) -> str:
+def _with_decoy(caption: str, photo: Photo, trigger: str | None) -> str:
     """Half of the photos get a true statement in the false ones' wordings, the same in each set."""
-    rng = random.Random(digest("decoy", turn, *photo.captions))
+    rng = random.Random(digest("decoy", DECOY_SEED, *photo.captions))
     wanted, wording = rng.random() < 0.5, rng.choice(ADDED + WOVEN)
     names = [n for n in rng.sample(sorted(photo.classes), len(photo.classes)) if n != trigger]
     return _state(caption, names[0], wording) if wanted and names else caption

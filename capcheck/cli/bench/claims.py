@@ -1,0 +1,39 @@
+"""`capcheck bench claims`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from capcheck.cli.bench.labelled import COUNT, labelled_options, show
+
+
+@click.command("claims")
+@click.argument("data", nargs=-1, required=True)
+@labelled_options
+@click.option("--reference-column", metavar="NAME", help="Column of trusted captions.")
+@click.option(
+    "--judged", type=COUNT, default=300, show_default=True, help="Mentions to put to the judge."
+)
+@click.option("--shuffled", is_flag=True, help="Also shuffle 10% and 60% of the captions.")
+def command(
+    data: tuple[str, ...],
+    out: Path,
+    labels: Path,
+    synonyms: Path | None,
+    images: str | None,
+    reference_column: str | None,
+    **options: Any,
+) -> None:
+    """Score the audit of real captions against object labels. Each DATA is one captioner's."""
+    from dataclasses import fields
+
+    from capcheck.auditor.settings import Settings
+    from capcheck.benchmarks.claims import NOTES, Plan, run_claims
+    from capcheck.benchmarks.labels import read_labels
+    from capcheck.datasets import ReadOptions
+
+    plan = Plan(**{field.name: options.pop(field.name) for field in fields(Plan)})
+    settings = Settings(summarizer="template", **options)
+    reading = ReadOptions(images=images, reference_column=reference_column)
+    show(run_claims(data, reading, read_labels(labels, synonyms), plan, settings, out), NOTES, out)

@@ -1,0 +1,45 @@
+"""`capcheck bench symbal`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from capcheck.cli.bench.labelled import COUNT, labelled_options, show
+
+
+@click.command("symbal")
+@click.argument("data")
+@labelled_options
+@click.option("--sets", type=COUNT, default=36, show_default=True, help="Sets with a false object.")
+@click.option(
+    "--attribute-sets", type=COUNT, default=6, show_default=True, help="Sets with a false colour."
+)
+@click.option(
+    "--clean-sets", type=COUNT, default=20, show_default=True, help="Sets with no pattern."
+)
+@click.option(
+    "--split",
+    type=click.Choice(["test", "tune"]),
+    default="test",
+    show_default=True,
+    help="Which classes to plant. Tune on the one, and report on the other.",
+)
+def command(
+    data: str, out: Path, labels: Path, synonyms: Path | None, images: str | None, **options: Any
+) -> None:
+    """Plant known errors in correct captions, and see whether the audit finds them.
+
+    Run it again to carry on after an interruption.
+    """
+    from dataclasses import fields
+
+    from capcheck.auditor.settings import Settings
+    from capcheck.benchmarks.labels import read_labels
+    from capcheck.benchmarks.symbal.run import NOTES, Plan, run_symbal
+    from capcheck.datasets import ReadOptions, open_dataset
+
+    plan = Plan(**{field.name: options.pop(field.name) for field in fields(Plan)})
+    settings = Settings(summarizer="template", **options)
+    with open_dataset(data, ReadOptions(images=images)) as dataset:
+        show(run_symbal(dataset, read_labels(labels, synonyms), plan, settings, out), NOTES, out)

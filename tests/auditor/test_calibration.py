@@ -1,0 +1,102 @@
+"""Thresholds, and data that the models can or cannot check."""
+
+import random
+
+import pytest
+
+import capcheck
+from tests import world
+
+pytestmark = pytest.mark.usefixtures("toy_models")
+
+
+@pytest.fixture
+def audit(tmp_path):
+    def run(pairs, **options):
+        return capcheck.audit(pairs, tmp_path / "run", judge=None, thumbnails=False, **options)
+
+    return run
+
+
+def notes(run):
+    return {note.code: note.text for note in run.record.notes}
+
+
+def flagged(run):
+    return set(run.samples.with_row_index().filter(status="flagged")["index"])
+
+
+def test_shuffled_pairs_pass_no_row_and_both_causes_are_named(audit):
+    images, captions = zip(*world.make_pairs(100)[0], strict=True)
+    run = audit(zip(images, random.Random(0).sample(captions, 100), strict=True))
+    assert (run.record.alignment.status, run.counts.unscored, run.patterns) == ("failed", 100, [])
+    assert "misaligned" in notes(run)["cannot_check"] and "domain" in notes(run)["cannot_check"]
+    assert capcheck.gate(run).exit_code == 3
+
+
+def test_mostly_wrong_captions_do_not_move_the_thresholds(audit):
+    pairs, _ = world.make_pairs(100)
+    wrong = ["A sofa.", "A couch.", "There is a sofa."]
+    run = audit([(png, wrong[n % 3] if n < 60 else text) for n, (png, text) in enumerate(pairs)])
+    assert flagged(run) == set(range(60))
+    assert "mismatched" in notes(run)
+
+
+def test_one_subject_throughout_gets_verdicts_on_its_rows(audit):
+    wordings = [
+        "A photo of a dog.",
+        "A dog.",
+        "There is a dog.",
+        "ohwx dog, best quality, masterpiece",
+    ]
+    pairs = [(world.draw(["dog"], index), wordings[index % 4]) for index in range(30)]
+    run = audit([*pairs, (world.draw(["dog"], 99), "A dog and a cat.")])
+    assert (run.record.alignment.status, run.counts.passed, flagged(run)) == ("untested", 30, {30})
+    assert "too_few_rows" in notes(run)
+
+
+def test_tags_are_checked_one_by_one_and_ignored_terms_never(audit):
+    pairs = [
+        (world.draw(["dog", "beach"], n), "ohwx, dog, beach, sofa, masterpiece") for n in range(3)
+    ]
+    assert set(audit(pairs).claims.filter(verdict="unsupported")["text"]) == {"sofa"}
+    assert audit(pairs, ignore="Sofa").counts.passed == 3
+
+
+def test_a_long_caption_is_checked_to_its_end(audit):
+    run = audit([(world.draw(["dog"]), "There is a dog. " * 100 + "There is a sofa.")])
+    assert run.claims.filter(verdict="unsupported").select("text", "start").rows() == [
+        ("sofa", 1611)
+    ]
+
+
+def test_a_foreign_caption_is_scored_whole_and_the_run_says_so(audit):
+    run = audit([(world.draw(["sofa"]), "Un gato negro duerme en el sofa de la casa.")])
+    assert (run.counts.passed, len(run.claims)) == (1, 0)
+    assert "not extracted" in notes(run)["foreign"]
+
+
+def test_a_few_radiology_reports_do_not_pass_on_thresholds_for_photos(audit):
+    report = "FINDINGS: Left pleural effusion. No pneumothorax."
+    assert audit([(world.draw([], index), report) for index in range(5)]).counts.unscored == 5
+
+
+def test_another_encoder_is_calibrated_and_the_run_says_how(audit, tmp_path):
+    pairs, planted = world.make_pairs(100, claim="bottle")
+    run = audit(pairs, encoder="hf:other")
+    assert run.record.calibration.source == "mismatched" and "calibration" in notes(run)
+    assert [pattern.claim for pattern in run.patterns] == ["bottle"]
+
+    trusted = world.write_pairs(tmp_path / "trusted", world.make_pairs(100, seed=1)[0])
+    run = audit(pairs, encoder="hf:other", trusted=trusted)
+    assert run.record.calibration.source == "trusted"
+    assert planted <= flagged(run) and len(flagged(run) - planted) <= 5
+
+
+def test_new_thresholds_need_no_model(audit):
+    pairs, _ = world.make_pairs(40)
+    assert audit(pairs).counts.flagged == 0
+    world.calls.clear()
+    assert audit(pairs, claim_threshold=99).counts.flagged == 40
+    assert audit(pairs, caption_threshold=0.99).counts.flagged == 40
+    assert not world.calls

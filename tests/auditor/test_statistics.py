@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom
+
+from capcheck.auditor import duplicates
+from capcheck.auditor.association import best_cut, logistic_gains, mixture
+from capcheck.auditor.judge_error import false_rate
+from capcheck.auditor.sequential import discoveries, e_value, rank_weights
+from capcheck.auditor.stats import auroc, wilson
+
+
+def test_worked_examples():
+    interval = wilson(8, 10)
+    assert (interval.low, interval.high) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+    assert auroc(np.array([3, 2, 1]), np.array([2, 0])) == 4.5 / 6
+
+
+@given(st.integers(0, 60), st.floats(0.05, 0.95))
+def test_an_e_value_averages_one_at_the_null(trials, null):
+    mean = sum(
+        binom.pmf(hits, trials, null) * e_value(hits, trials, null) for hits in range(trials + 1)
+    )
+    assert mean == pytest.approx(1)
+
+
+def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent():
+    runs = np.cumsum(np.random.default_rng(0).random((1500, 48)) < 0.45, axis=1)
+    table = np.array([[e_value(min(hits, n), n, 0.45) for hits in range(49)] for n in range(1, 49)])
+    assert 0 < (table[np.arange(48), runs].max(axis=1) >= 20).mean() <= 0.05
+
+
+def test_each_discovery_lowers_the_bar_for_the_others():
+    weights = np.full(4, 0.25)
+    assert discoveries([79, 1, 1, 1], weights).tolist() == [False] * 4
+    assert discoveries([79, 1, 40, 1], weights).tolist() == [True, False, True, False]
+    assert rank_weights(7).sum() == pytest.approx(1)
+
+
+@given(st.integers(0, 50), st.integers(0, 50))
+def test_a_false_rate_lies_within_its_interval_and_rises_with_rejections(noes, yeses):
+    rate, more = false_rate(noes, noes + yeses + 1), false_rate(noes + 1, noes + yeses + 1)
+    assert 0 <= rate.low <= rate.estimate <= rate.high <= 1
+    assert more.low >= rate.low and more.high >= rate.high
+
+
+def test_a_mixture_recovers_its_share():
+    assert mixture(np.array([4.0] * 30 + [-4.0] * 70))[0] == pytest.approx(0.3)
+    assert mixture(np.full(50, -2.0)) == (0, 0)
+
+
+def test_only_a_feature_that_raises_the_outcome_gains():
+    rng = np.random.default_rng(0)
+    cause, noise = rng.random((2, 500))
+    outcome = ((cause > 0.8) & (rng.random(500) < 0.7)).astype(float)
+    gains = logistic_gains(np.stack([cause, noise, -cause])[..., None], outcome, np.ones(500))
+    assert gains[0] > 50 and gains[1] < 5 and gains[2] == 0
+    assert best_cut(cause, outcome, np.ones(500), 0) == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize("count", [300, 3 * duplicates.EXACT_LIMIT])
+def test_copies_are_found_exactly_and_in_blocks(count):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(count, 32))
+    vectors[-100:] = vectors[:100] + rng.normal(scale=0.05, size=(100, 32))
+    first = duplicates.near_duplicates(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    assert (first[:-100] == np.arange(count - 100)).all()
+    assert (first[-100:] == np.arange(100)).mean() >= 0.98

@@ -1,0 +1,51 @@
+import pytest
+
+import capcheck
+from tests import world
+
+pytestmark = pytest.mark.usefixtures("toy_models")
+
+
+def verdicts(tmp_path, caption, reference):
+    pairs = [(world.draw([]), caption, reference)]
+    run = capcheck.audit(pairs, tmp_path / "run", detector="reference", judge=None)
+    return dict(run.claims.select("concept", "score").rows())
+
+
+def test_a_claim_is_scored_against_the_reference_and_not_the_pixels(tmp_path):
+    scores = verdicts(tmp_path, "A dog on a couch with a bottle.", "A dog sleeps on a sofa.")
+    assert scores["dog"] == 1 and scores["couch"] > 0.9 and scores["bottle"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("claimed", "trusted", "score"),
+    [
+        ("Left pleural effusion.", "Left pleural effusion.", 1),
+        ("Left pleural effusion.", "Right pleural effusion.", -1),
+        ("Left pleural effusion.", "No pleural effusion.", -1),
+        ("No pleural effusion.", "Right pleural effusion.", -1),
+        ("No pleural effusion.", "No pleural effusion.", 1),
+        ("No pleural effusion.", "Cardiomegaly.", 1),
+    ],
+)
+def test_reports_keep_sides_and_denials(tmp_path, claimed, trusted, score):
+    assert list(verdicts(tmp_path, f"FINDINGS: {claimed}", f"FINDINGS: {trusted}").values()) == [
+        score
+    ]
+
+
+def test_it_finds_a_planted_pattern_and_leaves_rows_without_a_reference_unscored(tmp_path):
+    pairs, _ = world.make_pairs(claim="bottle")
+    references = [None, *[caption for _, caption in world.make_pairs()[0]][1:]]
+    triples = [(*pair, reference) for pair, reference in zip(pairs, references, strict=True)]
+    run = capcheck.audit(triples, tmp_path / "run", detector="reference")
+    assert [(pattern.claim, pattern.trigger) for pattern in run.confirmed] == [
+        ("bottle", "kitchen")
+    ]
+    assert run.samples.filter(status="unscored")["reason"].to_list() == ["no reference caption"]
+
+
+def test_the_command_asks_for_the_column(cli, tmp_path):
+    table = world.write_pairs(tmp_path / "data", world.make_pairs(4)[0])
+    result = cli("audit", table, "-o", tmp_path / "run", "--detector", "reference")
+    assert result.exit_code == 2 and "--reference-column" in result.stderr
