@@ -88,7 +88,9 @@ def summarize(
 def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Mentions that are false and mentions that are true, those that the judge saw first."""
     draws = trial.extent.draws
-    judged = draws.head(len(trial.truths)).with_columns(truth=pl.Series(trial.truths, dtype=float))
+    judged = draws.head(len(trial.truths)).with_columns(
+        truth=pl.Series(trial.truths, dtype=pl.Float64)
+    )
     group = trial.extent.candidate.group.mentions.unique("unit", keep="first", maintain_order=True)
     group = group.join(judged.select("unit", "truth"), on="unit", how="left", maintain_order="left")
     truth, evidence = pl.col("truth"), pl.col("evidence")

@@ -116,7 +116,8 @@ class Worker:
 
     def _scan(self, part: Part, deaths: Counter[Span]) -> Outcome:
         scanner, ledger = self._scanner, self._job.ledger
-        scores, images = [], []
+        scores = []
+        images: list[str] = []
         for span, samples in _steps(scanner.batches(self._samples(part)), deaths):
             ray.get(ledger.enter.remote(part, span))
             held, marks = zip(*map(_hold, samples), strict=True)

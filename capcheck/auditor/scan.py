@@ -63,7 +63,8 @@ class Scanner:
             except (BadImage, _BadCaption) as error:
                 results[index] = Assessment(None, reason=str(error))
         results.update(zip(items, self.assess(list(items.values())), strict=True))
-        rows, claims = [], []
+        rows = []
+        claims: list[dict[str, Any]] = []
         for index, sample in enumerate(samples):
             item, result = items.get(index), results[index]
             rows.append(_sample_row(sample, item, result))

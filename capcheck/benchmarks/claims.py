@@ -200,7 +200,7 @@ def _with_judge(
             truths += [answer.probability for answer in models.judge.answer(asked)]
             advance(len(part))
     both = evidence(pl.col("score"), audit.record.calibration) + judge_evidence(pl.col("judge"))
-    sample = sample.with_columns(judge=pl.Series(truths, dtype=float)).drop_nulls("judge")
+    sample = sample.with_columns(judge=pl.Series(truths, dtype=pl.Float64)).drop_nulls("judge")
     sample = sample.with_columns(both=-both)
     return [[len(sample), *(_auroc(sample, column) for column in ("score", "judge", "both"))]]
 

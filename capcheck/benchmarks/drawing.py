@@ -165,8 +165,8 @@ def _tractor(pen: Pen, colour: str) -> None:
     pen.box(INK, -38, -31, 8, -26, 2)
     pen.box(GLASS, -29, -22, -1, 1, 2)
     pen.box(colour, 0, 4, 46, 31, 5)
-    for x in (29, 34, 39):
-        pen.line(INK, 1.5, (x, 10), (x, 19))
+    for slat in (29, 34, 39):
+        pen.line(INK, 1.5, (slat, 10), (slat, 19))
     for x, y in _around(16, 23):
         pen.disc(INK, x - 22, y + 25, 3)
     _wheel(pen, -22, 24, "#ffcf2e")
@@ -247,7 +247,7 @@ def _fish(pen: Pen, colour: str) -> None:
 
 def _flower(pen: Pen, colour: str) -> None:
     pen.line("#23703a", 3.5, (0, -10), (0, 48))
-    for x, y in ((-26, 18), (26, 10)):
+    for x, y in ((-26.0, 18.0), (26.0, 10.0)):
         edge = curve((0, y + 20), (x * 0.2, y), (x, y))
         pen.shape("#23703a", *edge, *curve((x, y), (x * 0.9, y + 20), (0, y + 20)))
     for x, y in _around(7, 18, turn=-math.pi / 2):

@@ -117,7 +117,7 @@ class Cache:
         wanted = list(keys)
 
         def read(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
-            rows = []
+            rows: list[tuple[Any, ...]] = []
             for start in range(0, len(wanted), KEYS_PER_QUERY):
                 part = wanted[start : start + KEYS_PER_QUERY]
                 marks = ",".join("?" * len(part))

@@ -1,5 +1,6 @@
 """SmolVLM and Idefics3, tuned for many short questions about each image."""
 
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -31,15 +32,15 @@ def _attend(module: Any, query: Any, key: Any, value: Any, *args: Any, **kwargs:
     ends = kwargs.pop("ends", None)
     if ends is None:
         return sdpa_attention_forward(module, query, key, value, *args, **kwargs)
-    options = {"scale": kwargs.get("scaling"), "enable_gqa": True}
+    attention = partial(scaled_dot_product_attention, scale=kwargs.get("scaling"), enable_gqa=True)
     opening = [part[:, :, : ends[0]] for part in (query, key, value)]
-    outputs = [scaled_dot_product_attention(*opening, is_causal=True, **options)]
+    outputs = [attention(opening[0], opening[1], opening[2], is_causal=True)]
     for start, end in pairwise(ends):
         keys = torch.cat([opening[1], key[:, :, start:end]], dim=2)
         values = torch.cat([opening[2], value[:, :, start:end]], dim=2)
         seen = keys.new_ones(end - start, keys.shape[2], dtype=torch.bool).tril(ends[0])
         branch = query[:, :, start:end]
-        outputs.append(scaled_dot_product_attention(branch, keys, values, seen, **options))
+        outputs.append(attention(branch, keys, values, seen))
     return torch.cat(outputs, dim=2).transpose(1, 2).contiguous(), None
 
 

@@ -68,7 +68,9 @@ class Towers:
 
         def encode(batch: dict[int, Any]) -> dict[int, Any]:
             good = {key: value for key, value in batch.items() if not isinstance(value, BadImage)}
-            views = self._in_memory(self._image_views, list(good.values())) if good else []
+            if not good:
+                return batch
+            views = self._in_memory(self._image_views, list(good.values()))
             return batch | dict(zip(good, views, strict=True))
 
         starts = range(0, len(pictures), size)

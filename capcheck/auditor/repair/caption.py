@@ -86,6 +86,7 @@ def _without_words(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
     for start, end in spans:
         text: str | None = caption[start:end]
         own = [_shift(m, -start) for m in mentions if start <= m.start and m.end <= end]
+        left: list[Mention]
         if style == "prose" and dangles(caption[start:end], lost):
             made, text, left = [Edit("dangling", None, caption[start:end])], None, []
         else:

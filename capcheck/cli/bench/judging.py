@@ -31,7 +31,7 @@ max_tokens_option = click.option(
 
 def judging_options(name: str, limit: str) -> Callable[[Command], Command]:
     """`limit` is the help for --limit, which counts something different in each benchmark."""
-    options = [
+    options: list[Callable[..., Any]] = [
         click.option(
             "-o",
             "--out",
