@@ -24,8 +24,9 @@ TRIGGER_SHARE = (35 / 2000, 400 / 2000)
 # A co-occurring claim is one of this many classes that are seen most often with the trigger.
 COMPANIONS = 3
 ATTEMPTS = 500
-# Decoys ignore --seed, so that the cache serves them in every run.
-DECOY_SEED = 0
+# Decoys ignore --seed, so that the cache serves them in every run. Each split has its own, so
+# that no clean set is both tuned and reported on.
+DECOY_SEEDS = {"test": 0, "tune": 1}
 
 ADDED = (
     "There {is} also {thing} in the scene.",
@@ -93,7 +94,7 @@ class Planter:
         self.triggers = [name for name in self.classes if low <= counts[name] <= high]
 
     def clean(self, number: int) -> PlantedSet:
-        captions = [_with_decoy(photo.caption(number), photo, None) for photo in self.photos]
+        captions = [self._with_decoy(photo.caption(number), photo, None) for photo in self.photos]
         return PlantedSet(f"clean-{number}", number, captions)
 
     def planted(self, number: int, attribute: bool = False) -> PlantedSet:
@@ -144,7 +145,7 @@ class Planter:
             [i for i in range(len(captions)) if i not in triggered and rng.random() < NOISE]
         )
         final = [
-            _with_decoy(edits.get(i, caption), photo, plant.trigger)
+            self._with_decoy(edits.get(i, caption), photo, plant.trigger)
             for i, caption, photo in zip(count(), captions, self.photos)
         ]
         strength = _cramers_v(triggered, set(edits), len(final))
@@ -170,13 +171,12 @@ class Planter:
         match = rng.choice(singular)
         return _join(caption[: match.start()], plant.claim + caption[match.end() :])
 
-
-def _with_decoy(caption: str, photo: Photo, trigger: str | None) -> str:
-    """Half of the photos get a true statement in the false ones' wordings, the same in each set."""
-    rng = random.Random(digest("decoy", DECOY_SEED, *photo.captions))
-    wanted, wording = rng.random() < 0.5, rng.choice(ADDED + WOVEN)
-    names = [n for n in rng.sample(sorted(photo.classes), len(photo.classes)) if n != trigger]
-    return _state(caption, names[0], wording) if wanted and names else caption
+    def _with_decoy(self, caption: str, photo: Photo, trigger: str | None) -> str:
+        """Half the photos get a true statement in the false ones' wordings, alike in each set."""
+        rng = random.Random(digest("decoy", DECOY_SEEDS[self.split], *photo.captions))
+        wanted, wording = rng.random() < 0.5, rng.choice(ADDED + WOVEN)
+        names = [n for n in rng.sample(sorted(photo.classes), len(photo.classes)) if n != trigger]
+        return _state(caption, names[0], wording) if wanted and names else caption
 
 
 def _state(caption: str, name: str, wording: str) -> str:
