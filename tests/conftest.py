@@ -18,6 +18,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("CAPCHECK_CACHE", str(folder))
+    monkeypatch.delenv("CAPCHECK_DEBUG", raising=False)
     return folder
 
 

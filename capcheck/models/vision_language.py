@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import cache as memoize
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,8 @@ class VisionLanguageModel:
             for form in forms
             for space in ("", " ")
         ]
-        return sorted({ids[0] for ids in spelt if self.tokenizer.decode(ids[:1]).strip()})
+        firsts = {ids[0] for ids in spelt if self.tokenizer.decode(ids[:1]).strip()}
+        return sorted(firsts - {self.tokenizer.unk_token_id})
 
     def _choose(self, logits: torch.Tensor, choices: Sequence[str]) -> Reply:
         tokens = [self._first_tokens(choice) for choice in choices]
@@ -99,6 +101,7 @@ def remember_features(model: Any) -> None:
         return
     recent: dict[str, Any] = {}
 
+    @wraps(encode)  # generate() reads the signature
     def remembering(*args: Any, **kwargs: Any) -> Any:
         tensors = [value for value in (*args, *kwargs.values()) if torch.is_tensor(value)]
         key = digest(*(tensor.cpu().numpy().tobytes() for tensor in tensors))

@@ -36,9 +36,17 @@ def test_shuffled_pairs_pass_no_row_and_both_causes_are_named(audit):
 
 def test_mostly_wrong_captions_do_not_move_the_thresholds(audit):
     pairs, _ = world.make_pairs(100)
-    wrong = ["A sofa.", "A couch.", "There is a sofa."]
-    run = audit([(png, wrong[n % 3] if n < 60 else text) for n, (png, text) in enumerate(pairs)])
-    assert flagged(run) == set(range(60))
+    run = audit(
+        [(png, text + " A sofa is there." * (n < 80)) for n, (png, text) in enumerate(pairs)]
+    )
+    assert flagged(run) == set(range(80))
+
+
+def test_an_unknown_encoder_is_calibrated_on_mismatched_pairs(audit):
+    pairs, _ = world.make_pairs(100)
+    pairs[:10] = [(png, "There is a sofa.") for png, _ in pairs[:10]]
+    run = audit(pairs, encoder="hf:another")
+    assert flagged(run) == set(range(10))
     assert "mismatched" in notes(run)
 
 

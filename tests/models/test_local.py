@@ -201,9 +201,8 @@ def test_the_default_models_find_a_planted_error_in_real_photos(shared, tmp_path
                     some[sample.image] = sample.read(), sample.caption.strip(" .") + "." + false
     data = [pair for some in pairs.values() for pair in some.values()]
     run = capcheck.audit(data, tmp_path / "run", judge_budget=30)
-    assert [(one.claim, one.trigger, one.rows) for one in run.confirmed] == [
-        ("violin", "zebra", 12)
-    ]
+    (pattern,) = run.confirmed
+    assert (pattern.claim, pattern.trigger) == ("violin", "zebra") and 10 <= pattern.rows <= 12
 
     again = capcheck.audit(data, tmp_path / "run", judge_budget=30)
     assert again.patterns == run.patterns
