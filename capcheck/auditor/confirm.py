@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from capcheck.auditor.extent import MIN_CONTROLS, Extent
-from capcheck.auditor.judge_error import most_noes_at, says_no
+from capcheck.auditor.judge_error import PLAIN, JudgeError
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.sequential import discoveries, e_value, rank_weights
 from capcheck.auditor.stats import wilson
-from capcheck.core.findings import PatternStatus, Tally
+from capcheck.core.findings import Interval, PatternStatus, Tally
 
 DRAWS_PER_ROUND = 4
 MOST_DRAWS = 48
@@ -34,8 +34,19 @@ class Trial:
     reason: str = "No judge was used, so this rests on the detector alone."
 
     @property
+    def error(self) -> JudgeError:
+        """It depends on no answer, so it is fixed before the test begins."""
+        if self.extent.candidate.group.kind == "absence":
+            return PLAIN  # overlooking a thing cannot make its denial look false
+        return JudgeError.for_claim(len(self.extent.draws), self.extent.with_trigger.images)
+
+    @property
     def tally(self) -> Tally:
-        return _tally(self.truths)
+        return _tally(self.truths, self.error)
+
+    @property
+    def false_rate(self) -> Interval:
+        return self.error.false_rate(*self.counts)
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -54,16 +65,16 @@ class Trial:
 
 def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
     """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
-    null, weights = most_noes_at(floor), rank_weights(len(trials))
+    weights = rank_weights(len(trials))
 
     def passing() -> list[bool]:
-        return discoveries([e_value(*trial.counts, null) for trial in trials], weights).tolist()
+        values = [e_value(*trial.counts, trial.error.most_noes_at(floor)) for trial in trials]
+        return discoveries(values, weights).tolist()
 
     def hopeless(trial: Trial) -> bool:
         noes, answers = trial.counts
-        return answers > 0 and wilson(noes, answers, HOPELESS_Z).high < min(
-            null + HOPELESS_MARGIN, 1
-        )
+        needed = min(trial.error.most_noes_at(floor) + HOPELESS_MARGIN, 1)
+        return answers > 0 and wilson(noes, answers, HOPELESS_Z).high < needed
 
     while True:
         states = list(zip(trials, passing(), strict=True))
@@ -81,7 +92,7 @@ def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
         pass
     # The further draws count, whichever way they go.
     for trial, passed in zip(trials, passing(), strict=True):
-        trial.status, trial.reason = _decide(trial, passed, hopeless(trial), null, floor)
+        trial.status, trial.reason = _decide(trial, passed, hopeless(trial), floor)
 
 
 def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
@@ -120,10 +131,9 @@ def _ask_controls(trials: Sequence[Trial], panel: Panel, present: bool = True) -
     return bool(queries)
 
 
-def _decide(
-    trial: Trial, passed: bool, hopeless: bool, null: float, floor: float
-) -> tuple[PatternStatus, str]:
+def _decide(trial: Trial, passed: bool, hopeless: bool, floor: float) -> tuple[PatternStatus, str]:
     noes, answers = trial.counts
+    null = trial.error.most_noes_at(floor)
     rejected = f"The judge rejected the claim in {noes} of {answers} images drawn at random"
     if trial.absent.yes > trial.absent.no:
         return "suspected", "The judge says yes to this even in images that do not show it."
@@ -142,6 +152,6 @@ def _decide(
     return "suspected", f"{rejected}, which is too few to be sure either way."
 
 
-def _tally(truths: Sequence[float | None]) -> Tally:
-    noes = [says_no(truth) for truth in truths if truth is not None]
+def _tally(truths: Sequence[float | None], error: JudgeError = PLAIN) -> Tally:
+    noes = [error.says_no(truth) for truth in truths if truth is not None]
     return Tally(yes=len(noes) - sum(noes), no=sum(noes), unanswered=len(truths) - len(noes))

@@ -6,7 +6,6 @@ import polars as pl
 
 from capcheck.auditor.confirm import Trial
 from capcheck.auditor.images import Images
-from capcheck.auditor.judge_error import false_rate, says_no
 from capcheck.auditor.scan import Scores
 from capcheck.auditor.triggers import TriggerSearch
 from capcheck.core.errors import CapcheckError
@@ -24,7 +23,7 @@ def rank(trials: Sequence[Trial]) -> list[Trial]:
     """By status, then by the number of images that are surely affected."""
 
     def harm(trial: Trial) -> float:
-        surely = false_rate(*trial.counts).low if trial.status == "confirmed" else 0
+        surely = trial.false_rate.low if trial.status == "confirmed" else 0
         return surely * len(trial.extent.draws) * trial.extent.candidate.own_share
 
     return sorted(trials, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
@@ -34,7 +33,7 @@ def describe(trial: Trial) -> Pattern:
     extent, candidate = trial.extent, trial.extent.candidate
     names = candidate.trigger.names if candidate.trigger else []
     false_rows, true_rows = _examples(trial)
-    noes, answers = trial.counts
+    _, answers = trial.counts
     blind = trial.absent.yes > trial.absent.no or (trial.present.no > 0 and not trial.sees_it)
     pattern = Pattern(
         id=candidate.id,
@@ -45,7 +44,7 @@ def describe(trial: Trial) -> Pattern:
         status=trial.status,
         reason=trial.reason,
         rows=extent.mentions["sample_id"].n_unique(),
-        false_rate=false_rate(noes, answers) if answers and not blind else None,
+        false_rate=trial.false_rate if answers and not blind else None,
         with_trigger=extent.with_trigger,
         without_trigger=extent.without_trigger,
         tally=trial.tally,
@@ -95,7 +94,7 @@ def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
     group = group.join(judged.select("unit", "truth"), on="unit", how="left", maintain_order="left")
     truth, evidence = pl.col("truth"), pl.col("evidence")
     inside = pl.col("unit").is_in(draws["unit"].implode())
-    rejected = pl.Series([value is not None and says_no(value) for value in group["truth"]])
+    rejected = pl.Series([trial.error.says_no(value) for value in group["truth"]])
     false = group.filter(inside, rejected | (truth.is_null() & (evidence > 0)))
     true = group.filter(evidence < 0, truth.is_null() | (truth > 0.5))
     return (

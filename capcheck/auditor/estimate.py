@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.judge_error import Rate, corrected, says_no
+from capcheck.auditor.judge_error import PLAIN, Rate, corrected
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.scan import Scores
 from capcheck.auditor.stats import wilson
@@ -56,7 +56,7 @@ def estimate_false_share(
         return Estimate(None, "the judge's budget is too small; raise --judge-budget")
     checks = panel.ask([*controls, *strangers], "control")
     right = [
-        truth is not None and says_no(truth) == (index >= len(controls))
+        truth is not None and PLAIN.says_no(truth) == (index >= len(controls))
         for index, truth in enumerate(checks)
     ]
     if sum(right) < CONTROLS_RIGHT * len(right):
@@ -89,7 +89,7 @@ def _strangers(controls: list[Query], images: Images) -> list[Query]:
 
 
 def _correct(captions: list[list[float | None]]) -> Estimate:
-    hits = [any(truth is not None and says_no(truth) for truth in truths) for truths in captions]
+    hits = [any(map(PLAIN.says_no, truths)) for truths in captions]
     unknown = sum(None in truths and not hit for truths, hit in zip(captions, hits, strict=True))
     asked = np.array(list(map(len, captions)))
 

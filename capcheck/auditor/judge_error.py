@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval
 
-# An answer counts as "no" below this probability. A small judge that misses a small object is
-# seldom as sure as this, whereas it is of a thing that is not there.
 NO_BELOW = 0.5
+# A thing can be there and be too small for either model. It is taken that true captions name such
+# a thing in up to this share of the images that have a trigger.
+HIDDEN_IN = 0.04
+# Where that could explain over half of a pattern's rows, only a firm "no" counts. The judge is
+# less often so sure about a small thing than about a missing one.
+FIRM_NO_BELOW = 0.05
 
 
 @dataclass(frozen=True)
@@ -20,29 +24,51 @@ class Rate:
     usual: float
     high: float
 
+    def towards(self, other: "Rate", share: float) -> "Rate":
+        pairs = (self.low, other.low), (self.usual, other.usual), (self.high, other.high)
+        return Rate(*(mine + share * (theirs - mine) for mine, theirs in pairs))
 
-NO_WHEN_TRUE = Rate(0.02, 0.12, 0.3)
+
 NO_WHEN_FALSE = Rate(0.7, 0.88, 0.97)
+NO_WHEN_TRUE, NO_WHEN_HIDDEN = Rate(0.02, 0.12, 0.3), Rate(0.02, 0.45, 0.8)
+FIRM_NO_WHEN_TRUE, FIRM_NO_WHEN_HIDDEN = Rate(0.01, 0.08, 0.25), Rate(0.01, 0.3, 0.6)
 
 
-def says_no(probability: float) -> bool:
-    return probability < NO_BELOW
+@dataclass(frozen=True)
+class JudgeError:
+    """How the judge's answers on some claims are read, and how often it rejects a true one."""
+
+    no_below: float = NO_BELOW
+    when_true: Rate = NO_WHEN_TRUE
+
+    @classmethod
+    def for_claim(cls, claimed: int, images: int) -> "JudgeError":
+        """The rarer a claim is among the images, the more of it small true things can explain."""
+        hidden = min(1.0, HIDDEN_IN * images / max(claimed, 1))
+        if hidden > 0.5:
+            return cls(FIRM_NO_BELOW, FIRM_NO_WHEN_TRUE.towards(FIRM_NO_WHEN_HIDDEN, hidden))
+        return cls(NO_BELOW, NO_WHEN_TRUE.towards(NO_WHEN_HIDDEN, hidden))
+
+    def says_no(self, probability: float | None) -> bool:
+        return probability is not None and probability < self.no_below
+
+    def most_noes_at(self, false_rate: float) -> float:
+        """The highest share of "no" that claims with this false rate could draw."""
+        return false_rate * NO_WHEN_FALSE.high + (1 - false_rate) * self.when_true.high
+
+    def false_rate(self, noes: int, answers: int) -> Interval:
+        share = wilson(noes, answers)
+        return Interval(
+            low=corrected(share.low, self.when_true.high, NO_WHEN_FALSE.high),
+            estimate=corrected(share.estimate, self.when_true.usual, NO_WHEN_FALSE.usual),
+            high=corrected(share.high, self.when_true.low, NO_WHEN_FALSE.low),
+        )
 
 
-def most_noes_at(false_rate: float) -> float:
-    """The highest share of "no" that claims with this false rate could draw."""
-    return false_rate * NO_WHEN_FALSE.high + (1 - false_rate) * NO_WHEN_TRUE.high
+PLAIN = JudgeError()
+"""For things in plain sight."""
 
 
 def corrected(observed: float, when_true: float, when_false: float) -> float:
     """The Rogan-Gladen estimate of a rate from an imperfect test."""
     return round(min(1.0, max(0.0, (observed - when_true) / (when_false - when_true))), 4)
-
-
-def false_rate(noes: int, answers: int) -> Interval:
-    share = wilson(noes, answers)
-    return Interval(
-        low=corrected(share.low, NO_WHEN_TRUE.high, NO_WHEN_FALSE.high),
-        estimate=corrected(share.estimate, NO_WHEN_TRUE.usual, NO_WHEN_FALSE.usual),
-        high=corrected(share.high, NO_WHEN_TRUE.low, NO_WHEN_FALSE.low),
-    )

@@ -17,7 +17,7 @@ from capcheck.auditor.describe import describe, rank, summarize
 from capcheck.auditor.estimate import Estimate, estimate_false_share
 from capcheck.auditor.extent import measure
 from capcheck.auditor.images import Images
-from capcheck.auditor.judge_error import most_noes_at
+from capcheck.auditor.judge_error import PLAIN
 from capcheck.auditor.layout import lay_out
 from capcheck.auditor.mentions import list_mentions
 from capcheck.auditor.models import Models
@@ -113,7 +113,7 @@ class Audit:
         self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
     ) -> list[Trial]:
         floor = self.settings.floor
-        fewest = fewest_hits(most_noes_at(floor))
+        fewest = fewest_hits(PLAIN.most_noes_at(floor))
         if panel and fewest and len(images.units) >= max(fewest, MIN_UNITS):
             self.record.smallest_pattern = max(fewest, MIN_UNITS)
         with self._timing("propose"):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from capcheck.auditor.confirm import Trial
-from capcheck.auditor.judge_error import NO_BELOW, false_rate
 from capcheck.auditor.mentions import EVIDENCE_AT_THRESHOLD, evidence
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.record import Calibration
@@ -27,8 +26,7 @@ CANNOT_CHECK = "the models cannot check this data"
 def judge_evidence(truth: pl.Expr) -> pl.Expr:
     """Evidence that a claim is false, from the judge's probability that it is true."""
     bounded = truth.clip(1e-4, 1 - 1e-4)
-    lean = ((1 - bounded) / bounded).log() - math.log(1 / NO_BELOW - 1) / 2
-    return (JUDGE_WEIGHT * lean).clip(*JUDGE_LIMITS)
+    return (JUDGE_WEIGHT * ((1 - bounded) / bounded).log()).clip(*JUDGE_LIMITS)
 
 
 def with_priors(mentions: pl.DataFrame, trials: Sequence[Trial]) -> pl.DataFrame:
@@ -36,7 +34,7 @@ def with_priors(mentions: pl.DataFrame, trials: Sequence[Trial]) -> pl.DataFrame
     parts = [pl.DataFrame(schema={"claim_id": pl.String, "prior": pl.Float64})]
     for trial in trials:
         if trial.status == "confirmed":
-            rate = min(max(false_rate(*trial.counts).estimate, 0.05), MOST_PATTERN_RATE)
+            rate = min(max(trial.false_rate.estimate, 0.05), MOST_PATTERN_RATE)
             inside = EVIDENCE_AT_THRESHOLD + math.log(rate / (1 - rate)) - 0.5
             group = trial.extent.candidate.group
             for rows, prior in ((trial.extent.mentions, inside), (group.mentions, SAME_CLAIM)):

@@ -69,6 +69,23 @@ def test_a_thing_that_the_judge_cannot_see_stays_suspected(audit, toy_models):
     assert run.patterns[0].false_rate is None
 
 
+@pytest.mark.parametrize(
+    ("every", "doubt", "status"),
+    [(15, 0.2, "dismissed"), (15, 0.01, "confirmed"), (3, 0.2, "confirmed")],
+)
+def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(audit, every, doubt, status):
+    class Doubting:
+        def answer(self, questions):
+            seen = [one.concept in world.seen_in(one.picture.load()) for one in questions]
+            return [capcheck.Answer(0.99 if there else doubt) for there in seen]
+
+    pairs = [
+        (image, caption + " There is also a sofa." * (index % (4 * every) in range(4)))
+        for index, (image, caption) in enumerate(world.make_pairs(170)[0])
+    ]
+    assert found(audit(pairs, judge=Doubting())) == [("sofa", None, status)]
+
+
 def test_an_odd_word_that_neither_model_knows_stays_suspected(audit):
     run = audit(world.make_pairs(claim="gizmo")[0])
     assert found(run) == [("gizmo", "kitchen", "suspected")]

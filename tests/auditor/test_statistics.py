@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 from capcheck.auditor import duplicates
 from capcheck.auditor.association import best_cut, logistic_gains, mixture
-from capcheck.auditor.judge_error import false_rate
+from capcheck.auditor.judge_error import JudgeError
 from capcheck.auditor.sequential import discoveries, e_value, rank_weights
 from capcheck.auditor.stats import auroc, wilson
 
@@ -38,8 +38,9 @@ def test_each_discovery_lowers_the_bar_for_the_others():
     assert rank_weights(7).sum() == pytest.approx(1)
 
 
-@given(st.integers(0, 50), st.integers(0, 50))
-def test_a_false_rate_lies_within_its_interval_and_rises_with_rejections(noes, yeses):
+@given(st.integers(0, 50), st.integers(0, 50), st.integers(0, 3000))
+def test_a_false_rate_lies_within_its_interval_and_rises_with_rejections(noes, yeses, images):
+    false_rate = JudgeError.for_claim(50, images).false_rate
     rate, more = false_rate(noes, noes + yeses + 1), false_rate(noes + 1, noes + yeses + 1)
     assert 0 <= rate.low <= rate.estimate <= rate.high <= 1
     assert more.low >= rate.low and more.high >= rate.high
