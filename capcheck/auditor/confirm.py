@@ -15,7 +15,8 @@ MOST_DRAWS = 48
 # A confirmed pattern is sampled up to this size, to narrow its interval.
 DRAWS_FOR_RATE = 20
 # A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
-# share plus this. Giving up early can lose a pattern, but never makes a false one.
+# share plus this. One round is enough only if it has no "no" at all. Giving up early can lose a
+# pattern, but never makes a false one.
 HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 # The share of controls that the judge must get right.
 CONTROLS_RIGHT = 0.7
@@ -74,7 +75,9 @@ def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
     def hopeless(trial: Trial) -> bool:
         noes, answers = trial.counts
         needed = min(trial.error.most_noes_at(floor) + HOPELESS_MARGIN, 1)
-        return answers > 0 and wilson(noes, answers, HOPELESS_Z).high < needed
+        if not answers or (noes and len(trial.truths) <= DRAWS_PER_ROUND and trial.draws_left):
+            return False
+        return wilson(noes, answers, HOPELESS_Z).high < needed
 
     while True:
         states = list(zip(trials, passing(), strict=True))

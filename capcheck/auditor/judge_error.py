@@ -12,7 +12,7 @@ from capcheck.core.findings import Interval
 NO_BELOW = 0.5
 # A thing can be there and be too small for either model. It is taken that true captions name such
 # a thing in up to this share of the images that have a trigger.
-HIDDEN_IN = 0.04
+HIDDEN_IN = 0.03
 # Where that could explain over half of a pattern's rows, only a firm "no" counts. The judge is
 # less often so sure about a small thing than about a missing one.
 FIRM_NO_BELOW = 0.05

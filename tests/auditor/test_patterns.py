@@ -71,7 +71,7 @@ def test_a_thing_that_the_judge_cannot_see_stays_suspected(audit, toy_models):
 
 @pytest.mark.parametrize(
     ("every", "doubt", "status"),
-    [(15, 0.2, "dismissed"), (15, 0.01, "confirmed"), (3, 0.2, "confirmed")],
+    [(19, 0.2, "dismissed"), (19, 0.01, "confirmed"), (5, 0.2, "confirmed")],
 )
 def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(audit, every, doubt, status):
     class Doubting:
@@ -80,8 +80,8 @@ def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(audit, every, dou
             return [capcheck.Answer(0.99 if there else doubt) for there in seen]
 
     pairs = [
-        (image, caption + " There is also a sofa." * (index % (4 * every) in range(4)))
-        for index, (image, caption) in enumerate(world.make_pairs(170)[0])
+        (image, caption + " There is also a sofa." * (index % every == 0))
+        for index, (image, caption) in enumerate(world.make_pairs(196)[0])
     ]
     assert found(audit(pairs, judge=Doubting())) == [("sofa", None, status)]
 
