@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, product
 from typing import Literal
 
 from capcheck.benchmarks.labels import Labels
@@ -98,11 +98,15 @@ class Planter:
         return PlantedSet(f"clean-{number}", number, captions)
 
     def planted(self, number: int, attribute: bool = False) -> PlantedSet:
-        """Any 18 sets in a row cover each kind, strength and way of drawing the claim once."""
+        """Any 18 sets in a row cover each kind, strength and way of drawing the claim once.
+
+        Where no class gives enough rows at a set's strength, the next one up is used.
+        """
         kind: Kind = "attribute" if attribute else OBJECT_KINDS[number % 3]
-        strength = STRENGTHS[number % 3 if attribute else number // 3 % 3]
+        strengths = STRENGTHS[number % 3 if attribute else number // 3 % 3 :]
         co_occurring = not attribute and number % 2 == 1
-        for attempt in range(ATTEMPTS if self.triggers and len(self.classes) > 1 else 0):
+        attempts = range(ATTEMPTS if self.triggers and len(self.classes) > 1 else 0)
+        for strength, attempt in product(strengths, attempts):
             rng = random.Random(digest(self.seed, self.split, kind, number, attempt))
             trigger = rng.choice(self.triggers)
             claims = FALSE_COLOURS if attribute else self._claims(trigger, co_occurring)
@@ -112,7 +116,7 @@ class Planter:
                     return made
         raise CapcheckError(
             f"No {self.split} class is on enough images to plant {MIN_PLANTED} false captions "
-            f"({kind}, strength {strength:.0%}). Give about 2,000 labelled images."
+            f"({kind}). Give about 2,000 labelled images."
         )
 
     def _claims(self, trigger: str, co_occurring: bool) -> list[str]:
