@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from capcheck.auditor.extent import MIN_CONTROLS, Extent
 from capcheck.auditor.judge_error import PLAIN, JudgeError
 from capcheck.auditor.panel import Panel, Query
-from capcheck.auditor.sequential import discoveries, e_value, rank_weights
+from capcheck.auditor.sequential import discoveries
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval, PatternStatus, Tally
 
 DRAWS_PER_ROUND = 4
 MOST_DRAWS = 48
+# A few true claims about small things can draw nothing but "no".
+FEWEST_ANSWERS = 10
 # A confirmed pattern is sampled up to this size, to narrow its interval.
 DRAWS_FOR_RATE = 20
 # A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
@@ -37,9 +40,10 @@ class Trial:
     @property
     def error(self) -> JudgeError:
         """It depends on no answer, so it is fixed before the test begins."""
-        if self.extent.candidate.group.kind == "absence":
+        candidate, images = self.extent.candidate, self.extent.with_trigger.images
+        if candidate.group.kind == "absence":
             return PLAIN  # overlooking a thing cannot make its denial look false
-        return JudgeError.for_claim(len(self.extent.draws), self.extent.with_trigger.images)
+        return JudgeError.for_claim(len(self.extent.draws), images, candidate.trigger is not None)
 
     @property
     def tally(self) -> Tally:
@@ -63,14 +67,21 @@ class Trial:
         answered = self.present.yes + self.present.no
         return answered >= MIN_CONTROLS and self.present.yes >= CONTROLS_RIGHT * answered
 
+    def p_value(self, floor: float) -> float:
+        noes, answers = self.counts
+        if answers < FEWEST_ANSWERS:
+            return 1.0
+        return self.error.p_value(noes, answers, len(self.extent.draws), floor, not self.draws_left)
+
 
 def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
     """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
-    weights = rank_weights(len(trials))
 
     def passing() -> list[bool]:
-        values = [e_value(*trial.counts, trial.error.most_noes_at(floor)) for trial in trials]
-        return discoveries(values, weights).tolist()
+        # A candidate that is too small to pass does not raise the bar for the others.
+        tested = [len(trial.extent.draws) >= FEWEST_ANSWERS for trial in trials]
+        found = iter(discoveries([one.p_value(floor) for one in compress(trials, tested)]).tolist())
+        return [counts and next(found) for counts in tested]
 
     def hopeless(trial: Trial) -> bool:
         noes, answers = trial.counts
@@ -96,6 +107,12 @@ def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
     # The further draws count, whichever way they go.
     for trial, passed in zip(trials, passing(), strict=True):
         trial.status, trial.reason = _decide(trial, passed, hopeless(trial), floor)
+
+
+def smallest_pattern(images: int, floor: float) -> int | None:
+    """The fewest images on which a lone candidate could be confirmed, if there are that many."""
+    sizes = range(FEWEST_ANSWERS, min(images, MOST_DRAWS) + 1)
+    return next((n for n in sizes if discoveries([PLAIN.p_value(n, n, n, floor, True)])[0]), None)
 
 
 def _draw(trials: Sequence[Trial], panel: Panel) -> bool:

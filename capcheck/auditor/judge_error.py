@@ -6,13 +6,14 @@ default judge does on labelled photos (docs/method.md), and are cautious for str
 
 from dataclasses import dataclass
 
+from capcheck.auditor.sequential import e_value, exact_tail, p_value
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval
 
 NO_BELOW = 0.5
 # A thing can be there and be too small for either model. It is taken that true captions name such
-# a thing in up to this share of the images that have a trigger.
-HIDDEN_IN = 0.03
+# a thing in up to this share of the images that have a trigger, and of all images.
+HIDDEN_WITH_TRIGGER, HIDDEN_ANYWHERE = 0.03, 0.01
 # Where that could explain over half of a pattern's rows, only a firm "no" counts. The judge is
 # less often so sure about a small thing than about a missing one.
 FIRM_NO_BELOW = 0.05
@@ -42,15 +43,25 @@ class JudgeError:
     when_true: Rate = NO_WHEN_TRUE
 
     @classmethod
-    def for_claim(cls, claimed: int, images: int) -> "JudgeError":
+    def for_claim(cls, claimed: int, images: int, triggered: bool) -> "JudgeError":
         """The rarer a claim is among the images, the more of it small true things can explain."""
-        hidden = min(1.0, HIDDEN_IN * images / max(claimed, 1))
+        share = HIDDEN_WITH_TRIGGER if triggered else HIDDEN_ANYWHERE
+        hidden = min(1.0, share * images / max(claimed, 1))
         if hidden > 0.5:
             return cls(FIRM_NO_BELOW, FIRM_NO_WHEN_TRUE.towards(FIRM_NO_WHEN_HIDDEN, hidden))
         return cls(NO_BELOW, NO_WHEN_TRUE.towards(NO_WHEN_HIDDEN, hidden))
 
     def says_no(self, probability: float | None) -> bool:
         return probability is not None and probability < self.no_below
+
+    def p_value(self, noes: int, answers: int, rows: int, floor: float, whole: bool) -> float:
+        """Against at most `floor` of the rows being false, with the judge at its readiest to deny.
+
+        `whole` says that the planned sample is complete.
+        """
+        rates = NO_WHEN_FALSE.high, self.when_true.high
+        tail = exact_tail(noes, answers, int(floor * rows), rows, rates) if whole else None
+        return p_value(e_value(noes, answers, self.most_noes_at(floor)), tail)
 
     def most_noes_at(self, false_rate: float) -> float:
         """The highest share of "no" that claims with this false rate could draw."""

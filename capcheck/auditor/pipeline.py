@@ -12,21 +12,19 @@ import polars as pl
 
 from capcheck.auditor import verdicts
 from capcheck.auditor.calibration import calibrate, check_alignment, shuffle
-from capcheck.auditor.confirm import Trial, confirm
+from capcheck.auditor.confirm import Trial, confirm, smallest_pattern
 from capcheck.auditor.describe import describe, rank, summarize
 from capcheck.auditor.estimate import Estimate, estimate_false_share
 from capcheck.auditor.extent import measure
 from capcheck.auditor.images import Images
-from capcheck.auditor.judge_error import PLAIN
 from capcheck.auditor.layout import lay_out
 from capcheck.auditor.mentions import list_mentions
 from capcheck.auditor.models import Models
 from capcheck.auditor.notes import notes_on_data, notes_on_models
 from capcheck.auditor.panel import Panel
-from capcheck.auditor.propose import MIN_UNITS, SAMPLED_UNITS, propose
+from capcheck.auditor.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 from capcheck.auditor.scan import Scanner, Scores, scan
-from capcheck.auditor.sequential import fewest_hits
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, open_dataset
@@ -113,9 +111,8 @@ class Audit:
         self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
     ) -> list[Trial]:
         floor = self.settings.floor
-        fewest = fewest_hits(PLAIN.most_noes_at(floor))
-        if panel and fewest and len(images.units) >= max(fewest, MIN_UNITS):
-            self.record.smallest_pattern = max(fewest, MIN_UNITS)
+        if panel:
+            self.record.smallest_pattern = smallest_pattern(len(images.units), floor)
         with self._timing("propose"):
             points = self.tables["map"].select("x", "y").to_numpy()
             candidates, search = propose(mentions, images, _hints(scores), points, floor)

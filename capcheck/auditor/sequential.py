@@ -1,6 +1,5 @@
 """Tests that stay valid however often they are looked at."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 FALSE_DISCOVERY_RATE = 0.05
 # The bets: how far the real share lies from the null share towards 1.
 _BETS = np.array([0.45, 0.7, 0.93])
+# The part of the error rate that pays for stopping early. The rest is for the full sample.
+EARLY_SHARE = 0.2
 
 
 def e_value(hits: int, trials: int, null: float) -> float:
@@ -20,21 +21,28 @@ def e_value(hits: int, trials: int, null: float) -> float:
     return float(np.exp(np.minimum(logs, 700)).mean())
 
 
-def rank_weights(count: int) -> np.ndarray:
-    """Shares of the error rate for candidates in order of strength. They are fixed beforehand."""
-    weights = 1 / np.arange(1, count + 1)
-    return weights / weights.sum()
+def exact_tail(hits: int, trials: int, marked: int, rows: int, rates: tuple[float, float]) -> float:
+    """The chance of this many hits or more, when `trials` of `rows` are drawn without replacement.
+
+    `marked` of the rows give a hit at the first rate, and the others at the second.
+    """
+    from scipy.stats import binom, hypergeom
+
+    drawn, own = np.arange(trials + 1)[:, None], np.arange(trials + 1)
+    rest = binom.sf(hits - own - 1, trials - drawn, rates[1])
+    return float(
+        (hypergeom.pmf(drawn, rows, marked, trials) * binom.pmf(own, drawn, rates[0]) * rest).sum()
+    )
 
 
-def discoveries(e_values: Sequence[float], weights: np.ndarray) -> np.ndarray:
-    """Which hypotheses weighted e-BH rejects (Wang and Ramdas, 2022), under any dependence."""
-    weighted = np.asarray(e_values) * weights
-    ranked = np.sort(weighted)[::-1]
-    passing = np.flatnonzero(ranked * np.arange(1, len(ranked) + 1) >= 1 / FALSE_DISCOVERY_RATE)
-    return weighted >= (ranked[passing[-1]] if len(passing) else math.inf)
+def p_value(evidence: float, tail: float | None) -> float:
+    """From an e-value, and from the exact tail once the planned sample is whole."""
+    early = 1 / max(evidence * EARLY_SHARE, 1)
+    return early if tail is None else min(early, tail / (1 - EARLY_SHARE))
 
 
-def fewest_hits(null: float) -> int | None:
-    """The shortest run of hits that could make a lone candidate a discovery."""
-    enough = (n for n in range(1, 1000) if e_value(n, n, null) >= 1 / FALSE_DISCOVERY_RATE)
-    return next(enough, None)
+def discoveries(p_values: Sequence[float]) -> np.ndarray:
+    """Which hypotheses the Benjamini-Hochberg procedure rejects."""
+    ranked = np.sort(p_values)
+    bars = FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)
+    return np.asarray(p_values) <= ranked[ranked <= bars].max(initial=-1)

@@ -73,7 +73,11 @@ def test_a_thing_that_the_judge_cannot_see_stays_suspected(audit, toy_models):
     ("every", "doubt", "status"),
     [(19, 0.2, "dismissed"), (19, 0.01, "confirmed"), (5, 0.2, "confirmed")],
 )
-def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(audit, every, doubt, status):
+def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(
+    audit, monkeypatch, every, doubt, status
+):
+    monkeypatch.setattr("capcheck.auditor.judge_error.HIDDEN_ANYWHERE", 0.03)  # for so few images
+
     class Doubting:
         def answer(self, questions):
             seen = [one.concept in world.seen_in(one.picture.load()) for one in questions]

@@ -7,7 +7,7 @@ from scipy.stats import binom
 from capcheck.auditor import duplicates
 from capcheck.auditor.association import best_cut, logistic_gains, mixture
 from capcheck.auditor.judge_error import JudgeError
-from capcheck.auditor.sequential import discoveries, e_value, rank_weights
+from capcheck.auditor.sequential import discoveries, e_value, exact_tail
 from capcheck.auditor.stats import auroc, wilson
 
 
@@ -25,22 +25,34 @@ def test_an_e_value_averages_one_at_the_null(trials, null):
     assert mean == pytest.approx(1)
 
 
-def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent():
-    runs = np.cumsum(np.random.default_rng(0).random((1500, 48)) < 0.45, axis=1)
-    table = np.array([[e_value(min(hits, n), n, 0.45) for hits in range(49)] for n in range(1, 49)])
-    assert 0 < (table[np.arange(48), runs].max(axis=1) >= 20).mean() <= 0.05
+@pytest.mark.parametrize("rows", [48, 400])
+def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(rows):
+    rng = np.random.default_rng(0)
+    false = rng.random((4000, rows)).argsort(axis=1)[:, :48] < rows / 4
+    runs = np.cumsum(rng.random(false.shape) < np.where(false, 0.97, 0.3), axis=1)
+    table = np.array(
+        [
+            [JudgeError().p_value(min(noes, n), n, rows, 0.25, n == 48) for noes in range(49)]
+            for n in range(1, 49)
+        ]
+    )
+    assert 0.01 < (table[np.arange(48), runs].min(axis=1) <= 0.05).mean() <= 0.05
 
 
 def test_each_discovery_lowers_the_bar_for_the_others():
-    weights = np.full(4, 0.25)
-    assert discoveries([79, 1, 1, 1], weights).tolist() == [False] * 4
-    assert discoveries([79, 1, 40, 1], weights).tolist() == [True, False, True, False]
-    assert rank_weights(7).sum() == pytest.approx(1)
+    assert discoveries([0.02, 1, 1, 1]).tolist() == [False] * 4
+    assert discoveries([0.02, 1, 0.024, 0.04]).tolist() == [True, False, True, False]
+
+
+def test_the_exact_tail_matches_worked_examples():
+    assert exact_tail(3, 3, 1, 3, (0.9, 0.2)) == pytest.approx(0.9 * 0.2 * 0.2)
+    assert exact_tail(1, 1, 1, 4, (0.9, 0.2)) == pytest.approx(0.25 * 0.9 + 0.75 * 0.2)
+    assert exact_tail(7, 12, 5, 40, (0.4, 0.4)) == pytest.approx(binom.sf(6, 12, 0.4))
 
 
 @given(st.integers(0, 50), st.integers(0, 50), st.integers(0, 3000))
 def test_a_false_rate_lies_within_its_interval_and_rises_with_rejections(noes, yeses, images):
-    false_rate = JudgeError.for_claim(50, images).false_rate
+    false_rate = JudgeError.for_claim(50, images, True).false_rate
     rate, more = false_rate(noes, noes + yeses + 1), false_rate(noes + 1, noes + yeses + 1)
     assert 0 <= rate.low <= rate.estimate <= rate.high <= 1
     assert more.low >= rate.low and more.high >= rate.high
