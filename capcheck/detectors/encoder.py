@@ -11,7 +11,7 @@ from capcheck.detectors.salience import EVEN, Salience, prompt
 from capcheck.models.encoder import Encoder
 from capcheck.models.specs import DEFAULT_ENCODER
 
-# Set on human captions of photos; docs/method.md gives the error rates.
+# Set on human captions of photos; docs/accuracy.md gives the error rates.
 SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.06, claim=0.5, doubt=EVEN)}
 # An attribute or action is scored by what it adds to its bare subject. These two put that gain
 # on the scale of objects, so that one threshold serves every kind of claim.
