@@ -144,7 +144,9 @@ def _coverage(run: Run) -> Rule:
     reach, fix = "That is too few to find any pattern.", "Draw a larger --sample."
     if "judge" not in run.record.models:
         reach, fix = "With no judge it can confirm no pattern.", "Use one, or audit every row."
-    if smallest is not None:
+    if run.record.alignment.status == "failed":
+        reach, fix = "These models can find no pattern in them.", "See the rule on alignment."
+    elif smallest is not None:
         rarest = min(smallest / max(checked_images(run), 1), 1)
         reach = f"The rarest pattern it could find has {smallest:,} images ({rarest:.2%} of them)."
     status: RuleStatus = "pass"

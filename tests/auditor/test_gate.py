@@ -88,6 +88,8 @@ def test_it_states_the_rarest_pattern_within_reach(folder):
     small = gate(make_run(folder, 20, smallest_pattern=None))
     assert small.passed
     assert "too few to find any pattern" in rule(small, "coverage").detail
+    blind = gate(make_run(folder, smallest_pattern=None, alignment={"status": "failed"}))
+    assert "These models can find no pattern" in rule(blind, "coverage").detail
 
 
 def test_a_sample_without_a_judge_says_that_it_needs_one(folder):

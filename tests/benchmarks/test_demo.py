@@ -36,3 +36,9 @@ def test_a_thing_changes_only_its_own_part_of_a_scene():
         left, top, right, bottom = ImageChops.difference(image, scenes[scene]).getbbox()
         assert min(left, top) > 130
         assert max(right, bottom) < 375
+
+
+def test_the_demo_reports_what_its_models_found_and_not_what_it_planted(cli, toy_models, tmp_path):
+    result = cli("demo", "-o", tmp_path / "run")  # the toy models cannot see these drawings
+    assert result.exit_code == 0 and (tmp_path / "run/report.html").is_file()
+    assert "claim 'airplane', trigger 'beach', 29 rows\nFound:    nothing" in result.stdout
