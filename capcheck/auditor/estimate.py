@@ -39,7 +39,9 @@ def estimate_false_share(
     """The sample is fixed before any answer is seen, and is the same for every judge."""
     captions = _random_captions(scores, images, seed)
     own = mentions.filter(pl.col("sample_id").is_in(captions))
-    if len(captions) < MIN_CAPTIONS or own["sample_id"].n_unique() < len(captions) / 2:
+    if len(captions) < MIN_CAPTIONS:
+        return Estimate(None, f"that takes {MIN_CAPTIONS} or more checked images")
+    if own["sample_id"].n_unique() < len(captions) / 2:
         return Estimate(None, "too few captions have claims that could be checked")
     surest = own.filter(~pl.col("denied")).sort("score", descending=True, maintain_order=True)
     controls = _queries(surest.unique("unit", keep="first", maintain_order=True).head(CONTROLS))
