@@ -14,8 +14,9 @@ from capcheck.models.encoder import Encoder
 from capcheck.models.specs import DEFAULT_ENCODER
 
 STATED, CONTRADICTED = 1.0, -1.0
-# Set on human captions with other people's captions as references; see docs/method.md.
-SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.2, claim=0.05, doubt=0.3)}
+# About 0.5% of 400 human captions, and of their claims, fall below the first two when four other
+# captions of the image are the reference. docs/accuracy.md gives the error rates.
+SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.45, claim=0.05, doubt=0.3)}
 _SIDES = frozenset({"left", "right"})
 
 
