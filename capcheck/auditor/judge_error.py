@@ -1,7 +1,7 @@
 """What is assumed about a judge's own errors, and rates corrected for them.
 
-Controls are easy cases, so they cannot measure these rates. The ranges below span what the
-default judge does on labelled photos (docs/method.md), and are cautious for stronger judges.
+Controls are easy cases, so they cannot measure these rates. docs/method.md sets the ranges below
+beside what the default judge does on labelled photos, where it is at or just beyond their top.
 """
 
 from dataclasses import dataclass
