@@ -1,118 +1,58 @@
 """Step 5: the judge looks at a random sample of each candidate's rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import compress
 
-from capcheck.auditor.extent import MIN_CONTROLS, Extent
-from capcheck.auditor.judge_error import PLAIN, JudgeError
+from capcheck.auditor.judge_error import RateTest
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.sequential import discoveries
-from capcheck.auditor.stats import wilson
-from capcheck.core.findings import Interval, PatternStatus, Tally
+from capcheck.auditor.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Trial
+from capcheck.core.findings import PatternStatus, Tally
 
-DRAWS_PER_ROUND = 4
-MOST_DRAWS = 48
-# A few true claims about small things can draw nothing but "no".
-FEWEST_ANSWERS = 10
+MOST_TESTED, MOST_UNTESTED = 20, 5
 # A confirmed pattern is sampled up to this size, to narrow its interval.
 DRAWS_FOR_RATE = 20
-# A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
-# share plus this. One round is enough only if it has no "no" at all. Giving up early can lose a
-# pattern, but never makes a false one.
-HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
-# The share of controls that the judge must get right.
-CONTROLS_RIGHT = 0.7
 
 
-@dataclass
-class Trial:
-    """One candidate before the judge."""
-
-    extent: Extent
-    truths: list[float | None] = field(default_factory=list)
-    """For each draw so far, the judge's probability that the claim is true."""
-    present: Tally = field(default_factory=Tally)
-    absent: Tally = field(default_factory=Tally)
-    status: PatternStatus = "suspected"
-    reason: str = "No judge was used, so this rests on the detector alone."
-
-    @property
-    def error(self) -> JudgeError:
-        """It depends on no answer, so it is fixed before the test begins."""
-        candidate, images = self.extent.candidate, self.extent.with_trigger.images
-        if candidate.group.kind == "absence":
-            return PLAIN  # overlooking a thing cannot make its denial look false
-        return JudgeError.for_claim(len(self.extent.draws), images, candidate.trigger is not None)
-
-    @property
-    def tally(self) -> Tally:
-        return _tally(self.truths, self.error)
-
-    @property
-    def false_rate(self) -> Interval:
-        return self.error.false_rate(*self.counts)
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        tally = self.tally
-        return tally.no, tally.no + tally.yes
-
-    @property
-    def draws_left(self) -> int:
-        return min(len(self.extent.draws), MOST_DRAWS) - len(self.truths)
-
-    @property
-    def sees_it(self) -> bool:
-        answered = self.present.yes + self.present.no
-        return answered >= MIN_CONTROLS and self.present.yes >= CONTROLS_RIGHT * answered
-
-    def p_value(self, floor: float) -> float:
-        noes, answers = self.counts
-        if answers < FEWEST_ANSWERS:
-            return 1.0
-        return self.error.p_value(noes, answers, len(self.extent.draws), floor, not self.draws_left)
-
-
-def confirm(trials: Sequence[Trial], panel: Panel, floor: float) -> None:
+def confirm(trials: Sequence[Trial], panel: Panel) -> None:
     """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
+    for trial in trials:
+        trial.firm_below = panel.firm_below
 
     def passing() -> list[bool]:
         # A candidate that is too small to pass does not raise the bar for the others.
-        tested = [len(trial.extent.draws) >= FEWEST_ANSWERS for trial in trials]
-        found = iter(discoveries([one.p_value(floor) for one in compress(trials, tested)]).tolist())
-        return [counts and next(found) for counts in tested]
-
-    def hopeless(trial: Trial) -> bool:
-        noes, answers = trial.counts
-        needed = min(trial.error.most_noes_at(floor) + HOPELESS_MARGIN, 1)
-        if not answers or (noes and len(trial.truths) <= DRAWS_PER_ROUND and trial.draws_left):
-            return False
-        return wilson(noes, answers, HOPELESS_Z).high < needed
+        found = iter(discoveries([trial.p_value for trial in trials if trial.testable]).tolist())
+        return [trial.testable and next(found) for trial in trials]
 
     while True:
         states = list(zip(trials, passing(), strict=True))
         # Controls come first, so that a finding never waits on them for lack of budget.
         asked = _ask_controls([trial for trial, passed in states if passed], panel)
-        undecided = [trial for trial, passed in states if not passed and not hopeless(trial)]
-        if not (_draw(undecided, panel) or asked):
+        undecided = [trial for trial, passed in states if not passed and not trial.hopeless]
+        if _draw([trial for trial in undecided if trial.testable], panel) or asked:
+            continue
+        # Further draws narrow a finding's interval. They count, whichever way they go.
+        found = [trial for trial, passed in states if passed and trial.sees_it]
+        if not _draw([trial for trial in found if len(trial.truths) < DRAWS_FOR_RATE], panel):
             break
-    found = passing()
-    _ask_controls([trial for trial in trials if hopeless(trial)], panel, present=False)
-    confirmed = [
-        trial for trial, passed in zip(trials, found, strict=True) if passed and trial.sees_it
-    ]
-    while _draw([trial for trial in confirmed if len(trial.truths) < DRAWS_FOR_RATE], panel):
+    # What is left of the budget can only dismiss, or show that the judge cannot.
+    while _draw([trial for trial in trials if not (trial.testable or trial.hopeless)], panel):
         pass
-    # The further draws count, whichever way they go.
+    _ask_controls([trial for trial in trials if trial.hopeless], panel, present=False)
     for trial, passed in zip(trials, passing(), strict=True):
-        trial.status, trial.reason = _decide(trial, passed, hopeless(trial), floor)
+        trial.status, trial.reason = _decide(trial, passed)
+
+
+def shortlist(trials: Sequence[Trial]) -> list[Trial]:
+    """The strongest few. Those too small to be confirmed do not take the others' places."""
+    large = [trial for trial in trials if trial.testable][:MOST_TESTED]
+    return large + [trial for trial in trials if not trial.testable][:MOST_UNTESTED]
 
 
 def smallest_pattern(images: int, floor: float) -> int | None:
     """The fewest images on which a lone candidate could be confirmed, if there are that many."""
     sizes = range(FEWEST_ANSWERS, min(images, MOST_DRAWS) + 1)
-    return next((n for n in sizes if discoveries([PLAIN.p_value(n, n, n, floor, True)])[0]), None)
+    passing = (n for n in sizes if discoveries([RateTest(floor, n, n).p_value(n, n, True)])[0])
+    return next(passing, None)
 
 
 def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
@@ -147,15 +87,18 @@ def _ask_controls(trials: Sequence[Trial], panel: Panel, present: bool = True) -
                 ids += [trial.extent.candidate.id] * len(controls)
     truths = iter(panel.ask(queries, "control", ids))
     for trial, side, count in asked:
-        setattr(trial, side, _tally([next(truths) for _ in range(count)]))
+        setattr(trial, side, trial.count([next(truths) for _ in range(count)]))
     return bool(queries)
 
 
-def _decide(trial: Trial, passed: bool, hopeless: bool, floor: float) -> tuple[PatternStatus, str]:
-    noes, answers = trial.counts
-    null = trial.error.most_noes_at(floor)
-    rejected = f"The judge rejected the claim in {noes} of {answers} images drawn at random"
-    if trial.absent.yes > trial.absent.no:
+def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
+    tally = trial.tally
+    rejected = (
+        f"The judge rejected the claim in {tally.no} of {tally.answers} images drawn at random"
+    )
+    if trial.test.doubtful < trial.test.images:
+        rejected += f" from the {trial.test.doubtful:,} in doubt"
+    if trial.yields:
         return "suspected", "The judge says yes to this even in images that do not show it."
     if passed and trial.sees_it:
         return "confirmed", f"{rejected}."
@@ -163,15 +106,14 @@ def _decide(trial: Trial, passed: bool, hopeless: bool, floor: float) -> tuple[P
         return "suspected", f"{rejected}, but no image could test whether it can see this at all."
     if passed and trial.present != Tally():
         return "suspected", f"{rejected}, but it also missed this in images that do show it."
-    if hopeless or (answers and not trial.draws_left and noes <= null * answers):
-        return "dismissed", f"{rejected}, too few to show that over {floor:.0%} are false."
-    if trial.truths and not answers:
+    if trial.truths and not tally.answers:
         return "suspected", "The judge gave no usable answer."
-    if trial.draws_left or passed:
+    if passed or (trial.draws_left and not trial.hopeless):
         return "suspected", "The judge's budget ran out first. Raise --judge-budget."
+    if not tally.answers:
+        return "dismissed", "The detector plainly sees this wherever it is claimed."
+    if 2 * tally.unsure > tally.answers:
+        return "suspected", f"{rejected}, and was unsure of most."
+    if trial.false_rate.estimate <= trial.floor:
+        return "dismissed", f"{rejected}, too few to show that over {trial.floor:.0%} are false."
     return "suspected", f"{rejected}, which is too few to be sure either way."
-
-
-def _tally(truths: Sequence[float | None], error: JudgeError = PLAIN) -> Tally:
-    noes = [error.says_no(truth) for truth in truths if truth is not None]
-    return Tally(yes=len(noes) - sum(noes), no=sum(noes), unanswered=len(truths) - len(noes))

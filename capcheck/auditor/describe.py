@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from capcheck.auditor.confirm import Trial
 from capcheck.auditor.images import Images
+from capcheck.auditor.propose import Candidate
 from capcheck.auditor.scan import Scores
+from capcheck.auditor.trial import Trial
 from capcheck.auditor.triggers import TriggerSearch
 from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Pattern
@@ -16,25 +17,34 @@ from capcheck.summarizers.template import template_summary
 
 EXAMPLES, COUNTER_EXAMPLES = 12, 6
 SUMMARIZED = 10
+MOSTLY = 0.5
 _ORDER = {"confirmed": 0, "suspected": 1, "dismissed": 2}
 
 
 def rank(trials: Sequence[Trial]) -> list[Trial]:
-    """By status, then by the number of images that are surely affected."""
+    """By status, then by the number of images that are surely affected.
+
+    A claim is not listed again without a trigger if a confirmed trigger explains most of it.
+    """
+    confirmed = [trial.extent.candidate for trial in trials if trial.status == "confirmed"]
+
+    def repeats(candidate: Candidate) -> bool:
+        explained = candidate.trigger is None and candidate.own_share < MOSTLY
+        return explained and any(one.trigger and one.group is candidate.group for one in confirmed)
 
     def harm(trial: Trial) -> float:
         surely = trial.false_rate.low if trial.status == "confirmed" else 0
-        return surely * len(trial.extent.draws) * trial.extent.candidate.own_share
+        return surely * trial.extent.units * trial.extent.candidate.own_share
 
-    return sorted(trials, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
+    kept = [trial for trial in trials if not repeats(trial.extent.candidate)]
+    return sorted(kept, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
 
 
 def describe(trial: Trial) -> Pattern:
     extent, candidate = trial.extent, trial.extent.candidate
     names = candidate.trigger.names if candidate.trigger else []
     false_rows, true_rows = _examples(trial)
-    _, answers = trial.counts
-    blind = trial.absent.yes > trial.absent.no or (trial.present.no > 0 and not trial.sees_it)
+    blind = trial.yields or (trial.present.no > 0 and not trial.sees_it)
     pattern = Pattern(
         id=candidate.id,
         claim=candidate.group.claim,
@@ -44,7 +54,7 @@ def describe(trial: Trial) -> Pattern:
         status=trial.status,
         reason=trial.reason,
         rows=extent.mentions["sample_id"].n_unique(),
-        false_rate=trial.false_rate if answers and not blind else None,
+        false_rate=trial.false_rate if trial.tally.answers and not blind else None,
         with_trigger=extent.with_trigger,
         without_trigger=extent.without_trigger,
         tally=trial.tally,
@@ -94,8 +104,7 @@ def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
     group = group.join(judged.select("unit", "truth"), on="unit", how="left", maintain_order="left")
     truth, evidence = pl.col("truth"), pl.col("evidence")
     inside = pl.col("unit").is_in(draws["unit"].implode())
-    rejected = pl.Series([trial.error.says_no(value) for value in group["truth"]])
-    false = group.filter(inside, rejected | (truth.is_null() & (evidence > 0)))
+    false = group.filter(inside, (truth < trial.firm_below) | (truth.is_null() & (evidence > 0)))
     true = group.filter(evidence < 0, truth.is_null() | (truth > 0.5))
     return (
         false.sort(truth.is_null(), "score", maintain_order=True).head(EXAMPLES),

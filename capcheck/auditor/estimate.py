@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.judge_error import PLAIN, Rate, corrected
+from capcheck.auditor.judge_error import Rate, corrected
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.scan import Scores
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
+from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.detectors.salience import vocabulary
 
 MOST_CAPTIONS, MIN_CAPTIONS = 400, 30
@@ -58,7 +59,7 @@ def estimate_false_share(
         return Estimate(None, "the judge's budget is too small; raise --judge-budget")
     checks = panel.ask([*controls, *strangers], "control")
     right = [
-        truth is not None and PLAIN.says_no(truth) == (index >= len(controls))
+        truth is not None and _rejects(truth) == (index >= len(controls))
         for index, truth in enumerate(checks)
     ]
     if sum(right) < CONTROLS_RIGHT * len(right):
@@ -90,8 +91,12 @@ def _strangers(controls: list[Query], images: Images) -> list[Query]:
     ]
 
 
+def _rejects(truth: float | None) -> bool:
+    return truth is not None and truth < EVEN_ODDS
+
+
 def _correct(captions: list[list[float | None]]) -> Estimate:
-    hits = [any(map(PLAIN.says_no, truths)) for truths in captions]
+    hits = [any(map(_rejects, truths)) for truths in captions]
     unknown = sum(None in truths and not hit for truths, hit in zip(captions, hits, strict=True))
     asked = np.array(list(map(len, captions)))
 

@@ -17,6 +17,11 @@ from capcheck.detectors.salience import RELATED, vocabulary
 SURELY_SHOWN, SURELY_ABSENT = 3.5, 0.5
 PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
 UNAFFECTED = 6
+# At this evidence, a salience of 3, the detector plainly bears a claim out. The judge is not asked
+# there, so that a thing's many true mentions cannot drown its false ones.
+PLAINLY_TRUE = -2.75
+# A thing is faint if under this share of its mentions away from the trigger are plainly true.
+FAINT = 0.25
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,10 @@ class Extent:
     candidate: Candidate
     mentions: pl.DataFrame
     """Every mention of the claim in a row that has the trigger."""
+    units: int
     draws: pl.DataFrame
-    """One of those for each unit, in random order."""
+    """One of those for each unit where it is not plainly true, in random order."""
+    faint: bool
     with_trigger: Prevalence
     without_trigger: Prevalence | None
     unaffected: list[str]
@@ -59,6 +66,8 @@ def _extent(
     if group.subject:
         open_to_error[:] = True
     rows = group.mentions.filter(np.isin(group.mentions["unit"].to_numpy(), units[has]))
+    firsts = rows.unique("unit", keep="first", maintain_order=True)
+    plain = group.evidence[~np.isin(group.units, units[has])] <= PLAINLY_TRUE
 
     def prevalence(part: np.ndarray) -> Prevalence:
         part = part & open_to_error
@@ -78,7 +87,10 @@ def _extent(
     return Extent(
         candidate,
         rows,
-        rows.unique("unit", keep="first", maintain_order=True),
+        len(firsts),
+        # A false colour or pose often scores well, on the strength of its subject.
+        firsts if group.subject else firsts.filter(pl.col("evidence") > PLAINLY_TRUE),
+        not group.subject and (plain.sum() + 0.5) / (len(plain) + 1) < FAINT,
         prevalence(has),
         prevalence(~has) if candidate.trigger else None,
         images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),

@@ -1,7 +1,7 @@
 """What is assumed about a judge's own errors, and rates corrected for them.
 
 Controls are easy cases, so they cannot measure these rates. docs/method.md sets the ranges below
-beside what the default judge does on labelled photos, where it is at or just beyond their top.
+beside what the default judge does on labelled photos.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,10 @@ from capcheck.auditor.sequential import e_value, exact_tail, p_value
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval
 
-NO_BELOW = 0.5
 # A thing can be there and be too small for either model. It is taken that true captions name such
-# a thing in up to this share of the images that have a trigger, and of all images.
-HIDDEN_WITH_TRIGGER, HIDDEN_ANYWHERE = 0.03, 0.01
-# Where that could explain over half of a pattern's rows, only a firm "no" counts. The judge is
-# less often so sure about a small thing than about a missing one.
-FIRM_NO_BELOW = 0.05
+# a thing in up to this share of all images, or of those that have a trigger. The last is for a
+# thing that is hard to see elsewhere too.
+HIDDEN_ANYWHERE, HIDDEN_WITH_TRIGGER, HIDDEN_IF_FAINT = 0.01, 0.025, 0.04
 
 
 @dataclass(frozen=True)
@@ -30,54 +27,72 @@ class Rate:
         return Rate(*(mine + share * (theirs - mine) for mine, theirs in pairs))
 
 
-NO_WHEN_FALSE = Rate(0.7, 0.88, 0.97)
-NO_WHEN_TRUE, NO_WHEN_HIDDEN = Rate(0.02, 0.12, 0.3), Rate(0.02, 0.45, 0.8)
-FIRM_NO_WHEN_TRUE, FIRM_NO_WHEN_HIDDEN = Rate(0.01, 0.08, 0.25), Rate(0.01, 0.3, 0.6)
+NO_WHEN_FALSE = Rate(0.7, 0.88, 0.95)
+NO_WHEN_TRUE, NO_WHEN_HIDDEN = Rate(0.02, 0.15, 0.2), Rate(0.02, 0.5, 0.75)
+# The share of false claims that the detector plainly bears out, so that the judge never sees them.
+OVERLOOKED = Rate(0.0, 0.03, 0.2)
 
 
 @dataclass(frozen=True)
-class JudgeError:
-    """How the judge's answers on some claims are read, and how often it rejects a true one."""
+class RateTest:
+    """Are over `floor` of a pattern's images false? All of it is fixed before any answer.
 
-    no_below: float = NO_BELOW
-    when_true: Rate = NO_WHEN_TRUE
+    The judge is asked only about the doubtful images. The rest count as true in the test, so it
+    asks whether the doubtful ones alone hold more than the floor's share of them all.
+    """
 
-    @classmethod
-    def for_claim(cls, claimed: int, images: int, triggered: bool) -> "JudgeError":
-        """The rarer a claim is among the images, the more of it small true things can explain."""
-        share = HIDDEN_WITH_TRIGGER if triggered else HIDDEN_ANYWHERE
-        hidden = min(1.0, share * images / max(claimed, 1))
-        if hidden > 0.5:
-            return cls(FIRM_NO_BELOW, FIRM_NO_WHEN_TRUE.towards(FIRM_NO_WHEN_HIDDEN, hidden))
-        return cls(NO_BELOW, NO_WHEN_TRUE.towards(NO_WHEN_HIDDEN, hidden))
+    floor: float
+    images: int
+    doubtful: int
+    hidden: float = 0.0
+    """How many of the claims may be true of things too small to see."""
 
-    def says_no(self, probability: float | None) -> bool:
-        return probability is not None and probability < self.no_below
+    @property
+    def allowed(self) -> int:
+        """The most false claims that the floor lets pass."""
+        return min(int(self.floor * self.images), self.doubtful)
 
-    def p_value(self, noes: int, answers: int, rows: int, floor: float, whole: bool) -> float:
-        """Against at most `floor` of the rows being false, with the judge at its readiest to deny.
+    @property
+    def when_true(self) -> Rate:
+        share = self.hidden / max(self.doubtful - self.allowed, 1)
+        return NO_WHEN_TRUE.towards(NO_WHEN_HIDDEN, min(share, 1))
 
-        `whole` says that the planned sample is complete.
-        """
+    @property
+    def null(self) -> float:
+        """The highest share of "no" that claims at the floor could draw."""
+        false = self.allowed / max(self.doubtful, 1)
+        return false * NO_WHEN_FALSE.high + (1 - false) * self.when_true.high
+
+    def p_value(self, noes: int, answers: int, whole: bool) -> float:
+        """With the judge at its readiest to deny. `whole` says that the planned sample is done."""
+        if self.allowed == self.doubtful:
+            return 1.0
         rates = NO_WHEN_FALSE.high, self.when_true.high
-        tail = exact_tail(noes, answers, int(floor * rows), rows, rates) if whole else None
-        return p_value(e_value(noes, answers, self.most_noes_at(floor)), tail)
-
-    def most_noes_at(self, false_rate: float) -> float:
-        """The highest share of "no" that claims with this false rate could draw."""
-        return false_rate * NO_WHEN_FALSE.high + (1 - false_rate) * self.when_true.high
+        tail = exact_tail(noes, answers, self.allowed, self.doubtful, rates) if whole else None
+        return p_value(e_value(noes, answers, self.null), tail)
 
     def false_rate(self, noes: int, answers: int) -> Interval:
-        share = wilson(noes, answers)
+        share, when_true = wilson(noes, answers), self.when_true
+        low = corrected(share.low, when_true.high, NO_WHEN_FALSE.high)
+        usual = corrected(share.estimate, when_true.usual, NO_WHEN_FALSE.usual)
+        high = corrected(share.high, when_true.low, NO_WHEN_FALSE.low)
         return Interval(
-            low=corrected(share.low, self.when_true.high, NO_WHEN_FALSE.high),
-            estimate=corrected(share.estimate, self.when_true.usual, NO_WHEN_FALSE.usual),
-            high=corrected(share.high, self.when_true.low, NO_WHEN_FALSE.low),
+            low=self._overall(low, OVERLOOKED.low),
+            estimate=self._overall(usual, OVERLOOKED.usual),
+            high=self._overall(high, OVERLOOKED.high),
         )
 
+    def _overall(self, rate: float, overlooked: float) -> float:
+        """From the false rate in the doubtful images to that in all of them."""
+        false = rate * self.doubtful
+        unseen = min(false * overlooked / (1 - overlooked), self.images - self.doubtful)
+        return round((false + unseen) / self.images, 4)
 
-PLAIN = JudgeError()
-"""For things in plain sight."""
+
+def hidden_share(triggered: bool, faint: bool) -> float:
+    if not triggered:
+        return HIDDEN_ANYWHERE
+    return HIDDEN_IF_FAINT if faint else HIDDEN_WITH_TRIGGER
 
 
 def corrected(observed: float, when_true: float, when_false: float) -> float:

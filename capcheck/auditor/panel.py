@@ -12,6 +12,7 @@ from capcheck.auditor.record import ANSWERS
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import Advance, track
 from capcheck.core.types import ClaimKind
+from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.detectors.protocols import Answer, Judge, Question
 
 
@@ -37,6 +38,7 @@ class Panel:
 
     def __init__(self, judge: Judge, images: Images) -> None:
         self._judge = judge
+        self.firm_below: float = getattr(judge, "firm_below", EVEN_ODDS)
         self._images = images
         self._answers: dict[tuple[int, str], Answer] = {}
         self._log: list[dict[str, Any]] = []

@@ -12,7 +12,7 @@ import polars as pl
 
 from capcheck.auditor import verdicts
 from capcheck.auditor.calibration import calibrate, check_alignment, shuffle
-from capcheck.auditor.confirm import Trial, confirm, smallest_pattern
+from capcheck.auditor.confirm import confirm, shortlist, smallest_pattern
 from capcheck.auditor.describe import describe, rank, summarize
 from capcheck.auditor.estimate import Estimate, estimate_false_share
 from capcheck.auditor.extent import measure
@@ -26,6 +26,7 @@ from capcheck.auditor.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 from capcheck.auditor.scan import Scanner, Scores, scan
 from capcheck.auditor.settings import Settings
+from capcheck.auditor.trial import Trial
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, open_dataset
 from capcheck.detectors.salience import Salience
@@ -118,11 +119,12 @@ class Audit:
             candidates, search = propose(mentions, images, _hints(scores), points, floor)
             if not (candidates and search):
                 return []
-            trials = [Trial(extent) for extent in measure(candidates, search, images, mentions)]
+            extents = measure(candidates, search, images, mentions)
+            trials = shortlist([Trial(extent, floor) for extent in extents])
         if panel:
             budget = int(PATTERN_SHARE * self.settings.judge_budget)
             with self._timing("confirm"), panel.spending("Confirming patterns", budget):
-                confirm(trials, panel, floor)
+                confirm(trials, panel)
         with self._timing("summarize"):
             pairs = [(trial, describe(trial)) for trial in rank(trials)]
             if self.models.summarizer:

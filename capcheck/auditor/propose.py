@@ -18,13 +18,14 @@ SAMPLED_UNITS, CLAIMED_UNITS = 3000, 300
 # So many claims are examined for having the most weak mentions, and so many for the weakest.
 EXAMINED = 35
 MOST_TRIGGERS = 3
-MOST_CANDIDATES = 20
+MOST_CANDIDATES = 32
 # A candidate needs this many units, and the detector's scores must suggest that many are false.
 MIN_UNITS = 6
-MIN_APPARENT_RATE = 0.4
+MIN_APPARENT_RATE = 0.3
 MIN_STRENGTH = 3.0
 # A claim also stands with no trigger if its triggers leave this share of its errors unexplained.
-UNEXPLAINED_SHARE = 0.4
+# It has more rows that way, so it may be confirmed where no one trigger has enough.
+UNEXPLAINED_SHARE = 0.25
 # Mentions count as weak, when choosing what to examine, from this evidence up.
 WEAK = -1.5
 # In salience: how far above its peers a claim is as likely true as false, and the most that can
@@ -76,7 +77,7 @@ def propose(
     units = np.unique(np.concatenate(samples))
     search = TriggerSearch(images, mentions, hints, units, points)
     shown = images.show(units, [group.claim for group in groups])
-    min_rate = min(MIN_APPARENT_RATE, 1.6 * floor)
+    min_rate = min(MIN_APPARENT_RATE, 1.2 * floor)
     candidates: list[Candidate] = []
     for group, sample, column in zip(groups, samples, shown.T, strict=True):
         own = column[np.searchsorted(units, sample)]

@@ -26,8 +26,12 @@ NAMED_BONUS = 2.0
 LOWEST_CUT = 1.5
 # The log-likelihood ratio that a trigger needs. Chance reaches it for one term in 20,000.
 MIN_GAIN = 10.0
-# Between terms that fit alike, the one that the captions use more is the better name.
-FAMILIARITY = 2.0
+# Terms are ranked by the log of their gain, plus these weights on two other logs. One is the
+# claim's rate where the term is unmistakable: a cup's setting, the table, is easier to see and so
+# fits better, but only where the cup itself is clear does the rate peak. The other is how often
+# the captions use the term. The weights were fitted on the benchmark's tuning classes.
+PEAK_RATE, FAMILIARITY = 1.6, 0.12
+UNMISTAKABLE, PRIOR_UNITS = 5.0, 4.0
 # A further name for the trigger must have this share of the first one's gain.
 ALTERNATIVE_SHARE = 0.5
 MOST_NAMES = 3
@@ -102,7 +106,9 @@ class TriggerSearch:
         suggested = self._suggested(contrast.units[contrast.claimed])
         columns = np.array([column for column in sorted({*best, *suggested}) if allowed[column]])
         gains = _gains(shown[:, columns], named[:, columns], contrast)
-        order = np.argsort(-(gains + FAMILIARITY * self._familiarity[columns]), kind="stable")
+        peaks = _peak_rates(shown[:, columns] + NAMED_BONUS * named[:, columns], contrast)
+        merit = np.log1p(gains) + PEAK_RATE * np.log(peaks)
+        order = np.argsort(-(merit + FAMILIARITY * self._familiarity[columns]), kind="stable")
         if not (order := order[gains[order] >= MIN_GAIN]).size:
             return None
         first, gain = columns[order[0]], float(gains[order[0]])
@@ -161,6 +167,13 @@ class TriggerSearch:
             if np.isin(units, claimed).sum() >= MIN_TERM_UNITS
             for column in columns
         ]
+
+
+def _peak_rates(measures: np.ndarray, contrast: Contrast) -> np.ndarray:
+    """The claim's rate where each term is unmistakable, drawn towards its rate everywhere."""
+    weights, hits = contrast.weights, contrast.weights * contrast.claimed
+    clear, usual = sigmoid(2 * (measures - UNMISTAKABLE)), hits.sum() / weights.sum()
+    return (hits @ clear + PRIOR_UNITS * usual) / (weights @ clear + PRIOR_UNITS)
 
 
 def _gains(shown: np.ndarray, named: np.ndarray, contrast: Contrast) -> np.ndarray:

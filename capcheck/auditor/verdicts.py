@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from capcheck.auditor.confirm import Trial
 from capcheck.auditor.mentions import EVIDENCE_AT_THRESHOLD, evidence
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.record import Calibration
 from capcheck.auditor.scan import Scores
+from capcheck.auditor.trial import Trial
 
 # A claim is unsupported when its evidence, summed over the detector, the judge and any confirmed
 # pattern that it belongs to, reaches EVIDENCE_AT_THRESHOLD.

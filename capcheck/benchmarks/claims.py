@@ -25,6 +25,7 @@ from capcheck.core.types import Picture
 from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.protocols import Question
+from capcheck.detectors.salience import prompt
 from capcheck.models.cache import Cache
 from capcheck.reports.tables import Table
 
@@ -41,6 +42,7 @@ COLUMNS = {
         "Extracted",
         "False",
         "Claim",
+        "Its raw cosine",
         "Sentence",
         "Whole caption",
     ],
@@ -138,13 +140,15 @@ def _measure(
 
     whole_scores = cosines([row.caption for row in rows], whole)
     mentions = mentions.with_columns(
-        sentence=cosines(mentions["sentence"].to_list(), whole[where]), caption=whole_scores[where]
+        raw=cosines(list(map(prompt, mentions["concept"])), whole[where]),
+        sentence=cosines(mentions["sentence"].to_list(), whole[where]),
+        caption=whole_scores[where],
     )
     unsupported = [mentions.filter(true=true)["verdict"] == "unsupported" for true in (False, True)]
     counts = [len(every), len(mentions), int((~mentions["true"]).sum())]
     patterns, summary = _patterns(audit, rows, labels)
     lines = [
-        [[*counts, *(_auroc(mentions, column) for column in ("score", "sentence", "caption"))]],
+        [[*counts, *(_auroc(mentions, by) for by in ("score", "raw", "sentence", "caption"))]],
         _with_judge(mentions, pictures, plan.judged, models, audit),
         [[share(part.to_list()) for part in unsupported]],
         [_captions(mentions, every, audit)],

@@ -21,6 +21,12 @@ class Tally(BaseModel):
     yes: int = 0
     no: int = 0
     unanswered: int = 0
+    unsure: int = 0
+    """It leant to no, but not firmly enough to count."""
+
+    @property
+    def answers(self) -> int:
+        return self.yes + self.no + self.unsure
 
 
 class Prevalence(BaseModel):
@@ -51,7 +57,7 @@ class Pattern(BaseModel):
     """Over all images when there is no trigger."""
     without_trigger: Prevalence | None = None
     tally: Tally = Tally()
-    """Is the claim true, in a random sample of the rows?"""
+    """Is the claim true, in a random sample of the rows that the detector doubts at all?"""
     controls_present: Tally = Tally()
     """The same question on images that should show the thing."""
     controls_absent: Tally = Tally()

@@ -12,7 +12,7 @@ _SINGULAR_IN_S = ("ss", "us", "is", "gas", "lens", "canvas")
 
 
 def is_plural(phrase: str) -> bool:
-    return phrase == "skis" or (phrase.endswith("s") and not phrase.endswith(_SINGULAR_IN_S))
+    return phrase.endswith("skis") or (phrase.endswith("s") and not phrase.endswith(_SINGULAR_IN_S))
 
 
 def with_article(phrase: str) -> str:

@@ -12,7 +12,7 @@ from capcheck.models.encoder import Encoder
 from capcheck.models.specs import DEFAULT_ENCODER
 
 # Set on human captions of photos; docs/accuracy.md gives the error rates.
-SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.06, claim=0.5, doubt=EVEN)}
+SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.07, claim=0.5, doubt=EVEN)}
 # An attribute or action is scored by what it adds to its bare subject. These two put that gain
 # on the scale of objects, so that one threshold serves every kind of claim.
 NO_GAIN = 3.0

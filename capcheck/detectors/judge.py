@@ -10,8 +10,17 @@ from importlib.resources import files
 from capcheck.core.wording import is_plural, with_article
 from capcheck.detectors.protocols import Answer, Question
 from capcheck.models.chat import ChatModel, Reply, Request
+from capcheck.models.specs import DEFAULT_JUDGE
 
 CHOICES = ("Yes", "No")
+# The probability below which a judge's no is firm. The default judge hesitates over small things
+# that are there, and is sure of most that are not. Other judges are taken at their word.
+EVEN_ODDS = 0.5
+FIRM_BELOW = {DEFAULT_JUDGE: 0.2}
+# Asked for one of a pair, a judge that sees both often says no.
+_PAIRED = frozenset(
+    "boot chopstick earring glove mitten sandal shoe skate ski slipper sneaker sock".split()  # noqa: SIM905
+)
 _PRESENCE = files(__package__).joinpath("prompts/presence.txt").read_text().strip()
 
 
@@ -20,6 +29,7 @@ class ChatJudge:
         self.model = model
         self.info = model.info
         self.batch_size = model.batch_size
+        self.firm_below = FIRM_BELOW.get(model.info.spec, EVEN_ODDS)
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         requests = [Request(_prompt(asked), (asked.picture,), CHOICES) for asked in questions]
@@ -27,8 +37,11 @@ class ChatJudge:
 
 
 def _prompt(question: Question) -> str:
-    opening = "Are there" if is_plural(question.concept) else "Is there"
-    return _PRESENCE.format(opening=opening, thing=with_article(question.concept))
+    thing = question.concept
+    if thing.rpartition(" ")[2] in _PAIRED:
+        thing += "s"
+    opening = "Are there" if is_plural(thing) else "Is there"
+    return _PRESENCE.format(opening=opening, thing=with_article(thing))
 
 
 def _answer(reply: Reply) -> Answer:

@@ -42,6 +42,8 @@ class Towers:
         probe = Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
         self._tune(model.vision_model, lambda: self._image_views([self._pixels(probe)])[0, 0])
         self._tune(model.text_model, lambda: self._text_vectors([PROBE_TEXT])[0])
+        if self._siglip:
+            model.text_model.encoder.layers[-1].mlp.register_forward_pre_hook(_last_position)
 
     def _tune(self, tower: Any, probe: Callable[[], np.ndarray]) -> None:
         exact = probe()
@@ -138,6 +140,11 @@ class Towers:
         names = ["input_ids"] if self._siglip else list(tokens)
         inputs = {name: self._to_device(tokens[name]) for name in names}
         return _unit(self._model.get_text_features(**inputs).pooler_output)
+
+
+def _last_position(module: Any, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+    """SigLIP reads a text's vector from its last position, so the last layer needs no other."""
+    return (inputs[0][:, -1:],)
 
 
 def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:

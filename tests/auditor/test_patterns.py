@@ -8,6 +8,9 @@ import pytest
 from PIL import Image
 
 import capcheck
+from capcheck.core.types import ModelInfo
+from capcheck.detectors.judge import ChatJudge
+from capcheck.detectors.protocols import Question
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -70,24 +73,60 @@ def test_a_thing_that_the_judge_cannot_see_stays_suspected(audit, toy_models):
 
 
 @pytest.mark.parametrize(
-    ("every", "doubt", "status"),
-    [(19, 0.2, "dismissed"), (19, 0.01, "confirmed"), (5, 0.2, "confirmed")],
+    ("firm_below", "doubt", "status"),
+    [(0.2, 0.3, "suspected"), (0.2, 0.1, "confirmed"), (None, 0.3, "confirmed")],
 )
-def test_a_rare_claim_may_be_a_small_thing_and_needs_a_firm_no(
-    audit, monkeypatch, every, doubt, status
-):
-    monkeypatch.setattr("capcheck.auditor.judge_error.HIDDEN_ANYWHERE", 0.03)  # for so few images
-
+def test_only_a_firm_no_counts_for_a_judge_that_says_what_is_firm(audit, firm_below, doubt, status):
     class Doubting:
         def answer(self, questions):
             seen = [one.concept in world.seen_in(one.picture.load()) for one in questions]
             return [capcheck.Answer(0.99 if there else doubt) for there in seen]
 
+    if firm_below:
+        Doubting.firm_below = firm_below
+    (pattern,) = audit(world.make_pairs(claim="bottle")[0], judge=Doubting()).patterns
+    assert (pattern.status, pattern.tally.yes) == (status, 0)
+    assert bool(pattern.tally.unsure) == (status == "suspected") == ("unsure" in pattern.reason)
+
+
+@pytest.mark.parametrize(("every", "status"), [(19, "suspected"), (5, "confirmed")])
+def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, monkeypatch, every, status):
+    monkeypatch.setattr("capcheck.auditor.judge_error.HIDDEN_ANYWHERE", 0.05)  # for so few images
     pairs = [
         (image, caption + " There is also a sofa." * (index % every == 0))
         for index, (image, caption) in enumerate(world.make_pairs(196)[0])
     ]
-    assert found(audit(pairs, judge=Doubting())) == [("sofa", None, status)]
+    assert found(audit(pairs)) == [("sofa", None, status)]
+
+
+def test_true_mentions_do_not_drown_the_false_ones(audit):
+    pairs = world.make_pairs()[0]
+    false = set()
+    for index, (png, caption) in enumerate(pairs):
+        if "kitchen" in caption:
+            real = index % 20 < 12
+            things = world.shown_by(png) | ({"sofa"} if real else set())
+            pairs[index] = world.draw(things, index), caption + " There is also a sofa."
+            false |= set() if real else {index}
+    run = audit(pairs)
+    (pattern,) = run.confirmed
+    assert (pattern.claim, pattern.rows, pattern.tally.no, len(false)) == ("sofa", 40, 16, 16)
+    assert pattern.false_rate.low <= 0.4 <= pattern.false_rate.high <= 0.5
+    assert set(run.samples.with_row_index().filter(status="flagged")["index"]) == false
+
+
+def test_one_of_a_pair_is_asked_about_in_the_plural():
+    prompts = []
+
+    class Listening:
+        info, batch_size = ModelInfo("listening"), 1
+
+        def complete(self, requests):
+            prompts.extend(request.prompt.partition(" in the")[0] for request in requests)
+            return []
+
+    ChatJudge(Listening()).answer([Question(None, name) for name in ("ski", "red shoe", "owl")])
+    assert prompts == ["Are there skis", "Are there red shoes", "Is there an owl"]
 
 
 def test_an_odd_word_that_neither_model_knows_stays_suspected(audit):

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 from capcheck.auditor import duplicates
 from capcheck.auditor.association import best_cut, logistic_gains, mixture
-from capcheck.auditor.judge_error import JudgeError
+from capcheck.auditor.judge_error import RateTest
 from capcheck.auditor.sequential import discoveries, e_value, exact_tail
 from capcheck.auditor.stats import auroc, wilson
 
@@ -25,18 +25,22 @@ def test_an_e_value_averages_one_at_the_null(trials, null):
     assert mean == pytest.approx(1)
 
 
-@pytest.mark.parametrize("rows", [48, 400])
-def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(rows):
+@pytest.mark.parametrize(("rows", "doubtful"), [(48, 48), (400, 400), (400, 200)])
+def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(rows, doubtful):
     rng = np.random.default_rng(0)
-    false = rng.random((4000, rows)).argsort(axis=1)[:, :48] < rows / 4
-    runs = np.cumsum(rng.random(false.shape) < np.where(false, 0.97, 0.3), axis=1)
+    false = rng.random((4000, doubtful)).argsort(axis=1)[:, :48] < rows / 4
+    runs = np.cumsum(rng.random(false.shape) < np.where(false, 0.95, 0.2), axis=1)
+    test = RateTest(0.25, rows, doubtful)
     table = np.array(
-        [
-            [JudgeError().p_value(min(noes, n), n, rows, 0.25, n == 48) for noes in range(49)]
-            for n in range(1, 49)
-        ]
+        [[test.p_value(min(noes, n), n, n == 48) for noes in range(49)] for n in range(1, 49)]
     )
     assert 0.01 < (table[np.arange(48), runs].min(axis=1) <= 0.05).mean() <= 0.05
+
+
+def test_a_pattern_that_is_nearly_all_plainly_true_cannot_pass():
+    assert RateTest(0.25, 100, 25).p_value(25, 25, True) == 1
+    assert RateTest(0.25, 100, 45).p_value(43, 45, True) < 0.001
+    assert RateTest(0.25, 100, 45).false_rate(45, 45).estimate == pytest.approx(0.45 / 0.97, 1e-3)
 
 
 def test_each_discovery_lowers_the_bar_for_the_others():
@@ -50,9 +54,9 @@ def test_the_exact_tail_matches_worked_examples():
     assert exact_tail(7, 12, 5, 40, (0.4, 0.4)) == pytest.approx(binom.sf(6, 12, 0.4))
 
 
-@given(st.integers(0, 50), st.integers(0, 50), st.integers(0, 3000))
-def test_a_false_rate_lies_within_its_interval_and_rises_with_rejections(noes, yeses, images):
-    false_rate = JudgeError.for_claim(50, images, True).false_rate
+@given(st.integers(0, 50), st.integers(0, 50), st.integers(0, 100), st.integers(0, 100))
+def test_a_false_rate_lies_in_its_interval_and_rises_with_rejections(noes, yeses, plain, hidden):
+    false_rate = RateTest(0.25, 50 + plain, 50, hidden).false_rate
     rate, more = false_rate(noes, noes + yeses + 1), false_rate(noes + 1, noes + yeses + 1)
     assert 0 <= rate.low <= rate.estimate <= rate.high <= 1
     assert more.low >= rate.low and more.high >= rate.high

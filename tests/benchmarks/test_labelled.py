@@ -63,11 +63,20 @@ def test_clean_sets_differ_and_half_their_captions_have_a_decoy(planter):
     assert 450 < plain < 550
 
 
+def test_thorough_captions_name_half_of_all_things_and_none_falsely(planter):
+    named = 0
+    for caption, photo in zip(planter.thorough(0).captions, planter.photos, strict=True):
+        names = [name for name, _ in planter.labels.mentions(caption)]
+        assert set(names) <= photo.classes
+        named += len(names) - 1
+    assert 1400 < named < 1600
+
+
 def test_symbal_scores_the_audit_and_its_baselines_and_resumes(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(planting, "TRIGGER_SHARE", (0.1, 0.5))
     monkeypatch.setattr(planting, "STRENGTHS", (0.9,) * 3)
     arguments = ["bench", "symbal", *labelled(tmp_path, world.make_pairs(190)[0])]
-    arguments += ["--sets", 3, "--attribute-sets", 0, "--clean-sets", 1]
+    arguments += ["--sets", 3, "--attribute-sets", 0, "--clean-sets", 1, "--thorough-sets", 2]
     result = cli(*arguments)
     assert result.exit_code == 0, result.output
     methods = {row[0]: row[1:] for row in tables(tmp_path)["Planted objects"]}
@@ -79,7 +88,9 @@ def test_symbal_scores_the_audit_and_its_baselines_and_resumes(cli, tmp_path, mo
         for one in stored[:3]
     )
     assert right and methods["capcheck"][0].startswith(f"{right}/3")
-    assert tables(tmp_path)["False findings, rows and rates"][0][1].startswith("0/1")
+    figures = dict(tables(tmp_path)["False findings, rows and rates"])
+    assert figures["Clean sets with a confirmed pattern"].startswith("0/1")
+    assert figures["Thorough sets with a confirmed pattern"].startswith("0/2")
 
     monkeypatch.setattr("capcheck.benchmarks.symbal.run.audit_pairs", None)
     assert cli(*arguments).stdout == result.stdout

@@ -18,6 +18,7 @@ Kind = Literal["added", "woven", "replaced", "attribute"]
 
 OBJECT_KINDS: tuple[Kind, ...] = ("added", "woven", "replaced")
 STRENGTHS = (0.3, 0.6, 0.9)
+THOROUGH = "thorough"
 NOISE = 0.003
 MIN_PLANTED = 20
 TRIGGER_SHARE = (35 / 2000, 400 / 2000)
@@ -96,6 +97,18 @@ class Planter:
     def clean(self, number: int) -> PlantedSet:
         captions = [self._with_decoy(photo.caption(number), photo, None) for photo in self.photos]
         return PlantedSet(f"clean-{number}", number, captions)
+
+    def thorough(self, number: int) -> PlantedSet:
+        """True captions that name half of all labelled things, however small."""
+        captions = []
+        for photo in self.photos:
+            rng = random.Random(digest("thorough", self.seed, number, *photo.captions))
+            caption = photo.caption(number)
+            for name in sorted(photo.classes):
+                if rng.random() < 0.5:
+                    caption = _state(caption, name, rng.choice(ADDED))
+            captions.append(caption)
+        return PlantedSet(f"{THOROUGH}-{number}", number, captions)
 
     def planted(self, number: int, attribute: bool = False) -> PlantedSet:
         """Any 18 sets in a row cover each kind, strength and way of drawing the claim once.

@@ -37,6 +37,7 @@ class Plan:
     sets: int
     attribute_sets: int
     clean_sets: int
+    thorough_sets: int
     size: int
     split: str
 
@@ -72,6 +73,7 @@ def _sets(planter: Planter, plan: Plan) -> Iterator[PlantedSet]:
     yield from (planter.planted(number) for number in range(plan.sets))
     yield from (planter.planted(number, attribute=True) for number in range(plan.attribute_sets))
     yield from (planter.clean(number) for number in range(plan.clean_sets))
+    yield from (planter.thorough(number) for number in range(plan.thorough_sets))
 
 
 class _Bench:

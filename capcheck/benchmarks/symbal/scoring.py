@@ -10,7 +10,14 @@ from capcheck.auditor.pipeline import Audit
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import bootstrap, rows_of, share
 from capcheck.benchmarks.symbal.baselines import Guess
-from capcheck.benchmarks.symbal.planting import OBJECT_KINDS, STRENGTHS, Photo, Plant, PlantedSet
+from capcheck.benchmarks.symbal.planting import (
+    OBJECT_KINDS,
+    STRENGTHS,
+    THOROUGH,
+    Photo,
+    Plant,
+    PlantedSet,
+)
 from capcheck.core.findings import Interval, Pattern
 from capcheck.reports.tables import Table
 
@@ -172,11 +179,14 @@ def _quality(objects: Sequence[SetResult], results: Sequence[SetResult]) -> Tabl
             [value for one in some if (value := getattr(one, name)) is not None], fmean
         )
 
-    clean = [one for one in results if one.plant is None]
+    thorough = [one for one in results if one.name.startswith(THOROUGH)]
+    clean = [one for one in results if one.plant is None and one not in thorough]
     rates = [(one.false_rate, one.labelled_false_rate or 0) for one in objects if one.false_rate]
     rows = {
         "Clean sets with a confirmed pattern": share([bool(one.confirmed) for one in clean]),
         "Rows flagged in clean sets, decoys included": mean(clean, "others_flagged"),
+        "Thorough sets with a confirmed pattern": share([bool(one.confirmed) for one in thorough]),
+        "Rows flagged in thorough sets": mean(thorough, "others_flagged"),
         "Precision of a found pattern's rows": mean(objects, "row_precision"),
         "Recall of a found pattern's rows": mean(objects, "row_recall"),
         "Planted rows flagged": mean(objects, "planted_flagged"),

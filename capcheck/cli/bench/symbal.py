@@ -19,6 +19,13 @@ from capcheck.cli.bench.labelled import COUNT, labelled_options, show
     "--clean-sets", type=COUNT, default=20, show_default=True, help="Sets with no pattern."
 )
 @click.option(
+    "--thorough-sets",
+    type=COUNT,
+    default=0,
+    show_default=True,
+    help="Sets of true captions that name half of all labelled things, however small.",
+)
+@click.option(
     "--split",
     type=click.Choice(["test", "tune"]),
     default="test",

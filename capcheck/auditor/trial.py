@@ -1,0 +1,92 @@
+"""One candidate before the judge: its answers so far, and what they show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from capcheck.auditor.extent import MIN_CONTROLS, Extent
+from capcheck.auditor.judge_error import RateTest, hidden_share
+from capcheck.auditor.stats import wilson
+from capcheck.core.findings import Interval, PatternStatus, Tally
+from capcheck.detectors.judge import EVEN_ODDS
+
+MOST_DRAWS = 48
+# A few true claims about small things can draw nothing but "no".
+FEWEST_ANSWERS = 10
+DRAWS_PER_ROUND = 4
+# A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
+# share plus this. One round is enough only if it has no "no" at all. Giving up early can lose a
+# pattern, but never makes a false one.
+HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
+# The share of controls that the judge must get right.
+CONTROLS_RIGHT = 0.7
+
+
+@dataclass
+class Trial:
+    extent: Extent
+    floor: float
+    firm_below: float = EVEN_ODDS
+    truths: list[float | None] = field(default_factory=list)
+    """For each draw so far, the judge's probability that the claim is true."""
+    present: Tally = field(default_factory=Tally)
+    absent: Tally = field(default_factory=Tally)
+    status: PatternStatus = "suspected"
+    reason: str = "No judge was used, so this rests on the detector alone."
+
+    @cached_property
+    def test(self) -> RateTest:
+        extent, candidate = self.extent, self.extent.candidate
+        share = hidden_share(candidate.trigger is not None, extent.faint)
+        if candidate.group.kind == "absence":
+            share = 0  # overlooking a thing cannot make its denial look false
+        hidden = share * extent.with_trigger.images
+        return RateTest(self.floor, extent.units, len(extent.draws), hidden)
+
+    def count(self, truths: Sequence[float | None]) -> Tally:
+        given = [truth for truth in truths if truth is not None]
+        yes = sum(truth >= EVEN_ODDS for truth in given)
+        no = sum(truth < self.firm_below for truth in given)
+        unsure = len(given) - yes - no
+        return Tally(yes=yes, no=no, unsure=unsure, unanswered=len(truths) - len(given))
+
+    @property
+    def tally(self) -> Tally:
+        return self.count(self.truths)
+
+    @property
+    def false_rate(self) -> Interval:
+        return self.test.false_rate(self.tally.no, self.tally.answers)
+
+    @property
+    def draws_left(self) -> int:
+        return min(len(self.extent.draws), MOST_DRAWS) - len(self.truths)
+
+    @property
+    def sees_it(self) -> bool:
+        """It affirms the thing where it is, and seldom gives there the no that the test counts."""
+        present = self.present
+        spared = present.answers - present.no
+        return present.yes >= MIN_CONTROLS and spared >= CONTROLS_RIGHT * present.answers
+
+    @property
+    def yields(self) -> bool:
+        """It says yes even where the thing is not."""
+        return 2 * self.absent.yes > self.absent.answers
+
+    @property
+    def testable(self) -> bool:
+        return self.test.doubtful >= max(FEWEST_ANSWERS, self.test.allowed + 1)
+
+    @property
+    def hopeless(self) -> bool:
+        noes, answers = self.tally.no, self.tally.answers
+        if not answers or (noes and len(self.truths) <= DRAWS_PER_ROUND and self.draws_left):
+            return False
+        return wilson(noes, answers, HOPELESS_Z).high < min(self.test.null + HOPELESS_MARGIN, 1)
+
+    @property
+    def p_value(self) -> float:
+        if (tally := self.tally).answers < FEWEST_ANSWERS:
+            return 1.0
+        return self.test.p_value(tally.no, tally.answers, not self.draws_left)
