@@ -70,6 +70,10 @@ class Answer:
 
 
 class Judge(Protocol):
-    """Gives a second opinion on chosen claims. It may also have `info` (`ModelInfo`)."""
+    """Gives a second opinion on chosen claims.
+
+    It may also have `info` (`ModelInfo`), and `firm_below`: the probability under which its no
+    counts towards confirming a pattern, 0.5 by default.
+    """
 
     def answer(self, questions: Sequence[Question]) -> Sequence[Answer]: ...
