@@ -6,6 +6,7 @@ import pytest
 
 from capcheck.benchmarks.runner import figures
 from capcheck.benchmarks.runner.extraction import extract_letter
+from capcheck.models.cache import Cache
 from capcheck.models.chat import MALFORMED, Reply
 from tests.benchmarks.judges import always_first, swatch, write_lines
 
@@ -94,15 +95,27 @@ def test_a_model_that_will_not_open_with_a_choice_may_write_one(bench, data, wri
     }
 
 
-def test_an_interrupted_run_resumes_where_it_stopped(bench, data):
+def test_an_interrupted_run_resumes_where_it_stopped(bench, data, monkeypatch):
     def tiring(request):
         if len(bench.asked) == 20:
             raise KeyboardInterrupt
         return always_first(request)
 
+    monkeypatch.setenv("CAPCHECK_CACHE_SIZE", "0")
     assert bench("mischief", data, judge=tiring).exit_code == 2
     assert len(bench("mischief", data, judge=tiring).records) == 48
     assert len(bench.asked) == 48 + 1
+
+
+@pytest.mark.parametrize("arguments", [["mischief"], ["retrieval"], ["crosscheck", "--count", 1]])
+def test_a_finished_run_brings_the_cache_under_its_cap(bench, data, monkeypatch, arguments):
+    monkeypatch.setenv("CAPCHECK_CACHE_SIZE", "0")
+    if arguments[0] != "crosscheck":
+        arguments = [*arguments, data, "--limit", 2]
+    outcome = bench(*arguments, first=always_first, encoder={})
+    assert outcome.exit_code == 0, outcome.output
+    with Cache() as cache:
+        assert cache.holdings() == []
 
 
 def test_a_limit_spreads_over_the_categories_and_a_higher_one_adds_to_it(bench, data):

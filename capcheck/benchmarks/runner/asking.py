@@ -42,8 +42,9 @@ class Models:
     judges: Sequence[ChatModel] = ()
 
     @classmethod
-    def load(cls, encoders: Sequence[str], judges: Sequence[str], hosted: Hosted) -> "Models":
-        store = Cache()
+    def load(
+        cls, encoders: Sequence[str], judges: Sequence[str], store: Cache, hosted: Hosted
+    ) -> "Models":
         return cls(
             [load_encoder(spec, store) for spec in dict.fromkeys(encoders)],
             [load_chat(spec, store, hosted) for spec in dict.fromkeys(judges)],

@@ -49,9 +49,11 @@ def command(
     named, the default judge is measured.
     """
     from capcheck.benchmarks.crosscheck.run import run_crosscheck
+    from capcheck.models.cache import Cache
 
-    models = load_models(encoders, judges, hosted)
-    grading = next((judge for judge in models.judges if judge.info.spec == grader), None)
-    if grader and not grading:
-        (grading,) = models.load([], [grader], hosted).judges
-    finish(run_crosscheck(data, models, out, grader=grading, **options), out)
+    with Cache() as cache:
+        models = load_models(encoders, judges, cache, hosted)
+        grading = next((judge for judge in models.judges if judge.info.spec == grader), None)
+        if grader and not grading:
+            (grading,) = models.load([], [grader], cache, hosted).judges
+        finish(run_crosscheck(data, models, out, grader=grading, **options), out)

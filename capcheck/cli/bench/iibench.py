@@ -49,6 +49,9 @@ def command(
     named, the default judge is measured.
     """
     from capcheck.benchmarks.iibench.run import Protocol, run_iibench
+    from capcheck.models.cache import Cache
 
     protocol = Protocol(modes=modes, extraction=extraction, max_tokens=max_tokens)
-    finish(run_iibench(data, load_models(encoders, judges, hosted), out, protocol, **options), out)
+    with Cache() as cache:
+        models = load_models(encoders, judges, cache, hosted)
+        finish(run_iibench(data, models, out, protocol, **options), out)

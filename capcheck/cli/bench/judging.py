@@ -13,6 +13,7 @@ from capcheck.cli.hosting import hosted_options
 if TYPE_CHECKING:
     from capcheck.benchmarks.runner.asking import Models
     from capcheck.benchmarks.runner.results import Results
+    from capcheck.models.cache import Cache
     from capcheck.models.hosted import Hosted
 
 Command = Callable[..., Any]
@@ -88,7 +89,11 @@ def mode_option(modes: Sequence[str]) -> Callable[[Command], Command]:
 
 
 def load_models(
-    encoders: Sequence[str], judges: Sequence[str], hosted: Hosted, default_encoder: bool = False
+    encoders: Sequence[str],
+    judges: Sequence[str],
+    cache: Cache,
+    hosted: Hosted,
+    default_encoder: bool = False,
 ) -> Models:
     """With no model named, the audit's default judge is measured, and its encoder if wanted."""
     from capcheck.benchmarks.runner.asking import Models
@@ -98,7 +103,7 @@ def load_models(
     if not encoders and not named:
         encoders = [DEFAULT_ENCODER] if default_encoder or judges else []
         named = [] if judges else [DEFAULT_JUDGE]
-    return Models.load(encoders, named, hosted)
+    return Models.load(encoders, named, cache, hosted)
 
 
 def finish(results: Results, out: Path) -> None:

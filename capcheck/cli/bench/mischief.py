@@ -33,6 +33,8 @@ def command(
     model named, the default encoder and judge are measured.
     """
     from capcheck.benchmarks.mischief.run import run_mischief
+    from capcheck.models.cache import Cache
 
-    models = load_models(encoders, judges, hosted, default_encoder=True)
-    finish(run_mischief(data, models, out, **options), out)
+    with Cache() as cache:
+        models = load_models(encoders, judges, cache, hosted, default_encoder=True)
+        finish(run_mischief(data, models, out, **options), out)

@@ -61,17 +61,19 @@ def command(
     from capcheck.benchmarks.retrieval.run import Protocol, run_labels, run_retrieval
     from capcheck.benchmarks.runner.asking import Models
     from capcheck.datasets import ReadOptions
+    from capcheck.models.cache import Cache
     from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 
     if data:
         encoders, judges = encoders or (DEFAULT_ENCODER,), judges or (DEFAULT_JUDGE,)
-    models = Models.load(encoders, [spec for spec in judges if spec != "none"], hosted)
-    if labels:
-        finish(run_labels(labels, images, models, Protocol(**settings)), out)
-        return
     options = ReadOptions(
         images=str(images) if images else None,
         image_column=image_column,
         caption_column=caption_column,
     )
-    finish(run_retrieval(data, options, models, Protocol(**settings)), out)
+    with Cache() as cache:
+        models = Models.load(encoders, [spec for spec in judges if spec != "none"], cache, hosted)
+        if labels:
+            finish(run_labels(labels, images, models, Protocol(**settings)), out)
+        else:
+            finish(run_retrieval(data, options, models, Protocol(**settings)), out)
