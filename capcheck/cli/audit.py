@@ -7,11 +7,10 @@ from typing import Any
 import click
 
 from capcheck.cli.choosing import model_options
-from capcheck.cli.gate import FILE, gate_and_exit
+from capcheck.cli.gate import gate_and_exit
 from capcheck.cli.hosting import hosted_options
+from capcheck.cli.options import COUNT, FILE
 from capcheck.cli.reading import reading_options
-
-COUNT = click.IntRange(min=0)
 
 
 @click.command("audit")

@@ -1,13 +1,12 @@
 """The options that choose an audit's models, shared with the benchmarks that run it."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 
+from capcheck.cli.options import together
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 
-_OPTIONS = (
+# A command gets them as keyword arguments that are named as the fields of `Settings`.
+model_options = together(
     click.option(
         "--encoder",
         default=DEFAULT_ENCODER,
@@ -33,10 +32,3 @@ _OPTIONS = (
         "--seed", type=click.IntRange(min=0), default=0, help="Seed of every random draw."
     ),
 )
-
-
-def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options as keyword arguments that are named as the fields of `Settings`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

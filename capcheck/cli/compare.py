@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from capcheck.cli.gate import FILE, refuse_overwriting
+from capcheck.cli.gate import refuse_overwriting
+from capcheck.cli.options import FILE
 
 
 @click.command("compare")

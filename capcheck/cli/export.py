@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from capcheck.cli.gate import FILE
+from capcheck.cli.options import FILE
 
 
 @click.command("export")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+from capcheck.cli.options import FILE
 
 
 @click.command("gate")

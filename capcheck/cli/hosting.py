@@ -1,12 +1,13 @@
 """The options of every command that can use a hosted model."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-_OPTIONS = [
+from capcheck.cli.options import Command, together
+
+_add_options = together(
     click.option(
         "--concurrency",
         type=click.IntRange(min=1),
@@ -42,10 +43,10 @@ _OPTIONS = [
         help="Stop before sending more requests than this. Run again to resume.",
     ),
     click.option("--batch", is_flag=True, help="Use the vendor's batch API: half price, slower."),
-]
+)
 
 
-def hosted_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def hosted_options(command: Command) -> Command:
     """Add the options to a command, which gets them as one keyword argument, `hosted`."""
 
     @functools.wraps(command)
@@ -57,9 +58,7 @@ def hosted_options(command: Callable[..., Any]) -> Callable[..., Any]:
         prices = dict(map(_price, options.pop("prices")))
         return command(*arguments, **options, hosted=Hosted(prices=prices, **settings))
 
-    for option in reversed(_OPTIONS):
-        with_hosted = option(with_hosted)
-    return with_hosted
+    return _add_options(with_hosted)
 
 
 def _price(text: str) -> tuple[str, tuple[float, float]]:

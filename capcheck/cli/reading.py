@@ -1,13 +1,11 @@
 """The options that say how to read a dataset, shared by the commands that take DATA."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from capcheck.cli.options import together
 
-_OPTIONS = (
+# A command gets them as keyword arguments that are named as the fields of `ReadOptions`.
+reading_options = together(
     click.option(
         "--images",
         metavar="DIR",
@@ -32,10 +30,3 @@ _OPTIONS = (
         help="Read N rows drawn at random from all files, by --seed.",
     ),
 )
-
-
-def reading_options(command: Command) -> Command:
-    """Add the options as keyword arguments that are named as the fields of `ReadOptions`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

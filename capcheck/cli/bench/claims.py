@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.labelled import COUNT, labelled_options, show
+from capcheck.cli.bench.labelled import labelled_options, show
+from capcheck.cli.options import COUNT
 
 
 @click.command("claims")

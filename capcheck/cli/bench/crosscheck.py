@@ -6,18 +6,17 @@ from typing import Any
 import click
 
 from capcheck.cli.bench.judging import (
-    FILE,
-    POSITIVE,
     finish,
     judging_options,
     load_models,
     max_tokens_option,
     mode_option,
 )
+from capcheck.cli.options import EXISTING_FILE, POSITIVE
 
 
 @click.command("crosscheck")
-@click.argument("data", type=FILE, required=False)
+@click.argument("data", type=EXISTING_FILE, required=False)
 @mode_option(["plain", "cot", "som", "cot-som", "mm-cot"])
 @click.option(
     "--grader",

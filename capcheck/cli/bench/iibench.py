@@ -6,17 +6,17 @@ from typing import Any
 import click
 
 from capcheck.cli.bench.judging import (
-    FILE,
     finish,
     judging_options,
     load_models,
     max_tokens_option,
     mode_option,
 )
+from capcheck.cli.options import EXISTING_FILE
 
 
 @click.command("iibench")
-@click.argument("data", type=FILE)
+@click.argument("data", type=EXISTING_FILE)
 @mode_option(["none", "cot", "domain", "emotion", "rhetoric", "1-shot", "2-shot", "3-shot"])
 @click.option(
     "--extraction",
@@ -27,7 +27,7 @@ from capcheck.cli.bench.judging import (
 )
 @click.option(
     "--dev",
-    type=FILE,
+    type=EXISTING_FILE,
     help="The dev split, for the few-shot examples.  [default: DATA, or a dev file beside it]",
 )
 @max_tokens_option

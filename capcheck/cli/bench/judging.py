@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from capcheck.cli.hosting import hosted_options
+from capcheck.cli.options import POSITIVE, Decorator, together
 
 if TYPE_CHECKING:
     from capcheck.benchmarks.runner.asking import Models
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
     from capcheck.models.cache import Cache
     from capcheck.models.hosted import Hosted
 
-Command = Callable[..., Any]
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-POSITIVE = click.IntRange(min=1)
 max_tokens_option = click.option(
     "--max-tokens",
     type=POSITIVE,
@@ -30,9 +27,9 @@ max_tokens_option = click.option(
 )
 
 
-def judging_options(name: str, limit: str) -> Callable[[Command], Command]:
+def judging_options(name: str, limit: str) -> Decorator:
     """`limit` is the help for --limit, which counts something different in each benchmark."""
-    options: list[Callable[..., Any]] = [
+    return together(
         click.option(
             "-o",
             "--out",
@@ -65,17 +62,10 @@ def judging_options(name: str, limit: str) -> Callable[[Command], Command]:
             "--seed", default=0, show_default=True, help="Sets what is drawn and sampled."
         ),
         hosted_options,
-    ]
-
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
+    )
 
 
-def mode_option(modes: Sequence[str]) -> Callable[[Command], Command]:
+def mode_option(modes: Sequence[str]) -> Decorator:
     return click.option(
         "--mode",
         "modes",

@@ -1,21 +1,19 @@
 """What the commands share that measure the audit against object labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from capcheck.cli.choosing import model_options
 from capcheck.cli.hosting import hosted_options
+from capcheck.cli.options import COUNT, EXISTING_FILE, together
 
 if TYPE_CHECKING:
     from capcheck.reports.tables import Table
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-COUNT = click.IntRange(min=0)
-
-_OPTIONS = (
+labelled_options = together(
     click.option(
         "-o",
         "--out",
@@ -23,9 +21,13 @@ _OPTIONS = (
         type=click.Path(file_okay=False, path_type=Path),
         help="Folder for the results.",
     ),
-    click.option("--labels", required=True, type=FILE, help="JSONL with file_name and objects."),
     click.option(
-        "--synonyms", type=FILE, help="A line for each class: its name, then other words for it."
+        "--labels", required=True, type=EXISTING_FILE, help="JSONL with file_name and objects."
+    ),
+    click.option(
+        "--synonyms",
+        type=EXISTING_FILE,
+        help="A line for each class: its name, then other words for it.",
     ),
     click.option("--images", metavar="DIR", help="Folder that image paths start from."),
     click.option(
@@ -41,12 +43,6 @@ _OPTIONS = (
     ),
     hosted_options,
 )
-
-
-def labelled_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def show(tables: Sequence["Table"], notes: Sequence[str], out: Path) -> None:

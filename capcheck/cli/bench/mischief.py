@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.judging import FILE, POSITIVE, finish, judging_options, load_models
+from capcheck.cli.bench.judging import finish, judging_options, load_models
+from capcheck.cli.options import EXISTING_FILE, POSITIVE
 
 
 @click.command("mischief")
-@click.argument("data", type=FILE, required=False)
+@click.argument("data", type=EXISTING_FILE, required=False)
 @click.option(
     "--count",
     type=POSITIVE,

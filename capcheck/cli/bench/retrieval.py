@@ -5,14 +5,15 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.judging import FILE, POSITIVE, finish, judging_options
+from capcheck.cli.bench.judging import finish, judging_options
+from capcheck.cli.options import EXISTING_FILE, POSITIVE
 
 
 @click.command("retrieval")
 @click.argument("data", nargs=-1)
 @click.option(
     "--labels",
-    type=FILE,
+    type=EXISTING_FILE,
     multiple=True,
     help="A published label file to analyse, in place of DATA. Repeat it for several.",
 )

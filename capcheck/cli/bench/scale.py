@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from capcheck.cli.bench.labelled import COUNT, show
+from capcheck.cli.bench.labelled import show
+from capcheck.cli.options import COUNT
 
 
 @click.command("scale")

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.judging import FILE, POSITIVE
 from capcheck.cli.bench.labelled import show
+from capcheck.cli.options import EXISTING_FILE, POSITIVE
 from capcheck.models.specs import DEFAULT_ENCODER
 
 
@@ -34,8 +34,12 @@ from capcheck.models.specs import DEFAULT_ENCODER
     show_default=True,
     help="Also scan once in float on the CPU, and compare the vectors and scores.",
 )
-@click.option("--labels", type=FILE, help="JSONL with file_name and objects, for the claim AUROC.")
-@click.option("--synonyms", type=FILE, help="A line for each class: its name, then other words.")
+@click.option(
+    "--labels", type=EXISTING_FILE, help="JSONL with file_name and objects, for the claim AUROC."
+)
+@click.option(
+    "--synonyms", type=EXISTING_FILE, help="A line for each class: its name, then other words."
+)
 def command(
     data: str,
     out: Path,
