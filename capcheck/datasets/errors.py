@@ -1,6 +1,9 @@
 """What can be wrong with a whole file. Whether that ends the run depends on the other files."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from capcheck.core.errors import CapcheckError
 
@@ -14,6 +17,12 @@ class NotCaptions(CapcheckError):
 
 
 READ_ERRORS = (Damaged, OSError, EOFError, UnicodeError, zlib.error)
+
+
+def until_damage(rows: Iterator[Any]) -> Iterator[Any]:
+    """For copying: the audit has already told of the damage."""
+    with suppress(*READ_ERRORS):
+        yield from rows
 
 
 def describe_damage(name: str, error: Exception) -> str:

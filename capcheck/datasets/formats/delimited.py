@@ -12,9 +12,9 @@ from itertools import islice
 from typing import IO, Any
 
 from capcheck.datasets import storage
-from capcheck.datasets.errors import Damaged
+from capcheck.datasets.errors import Damaged, until_damage
 from capcheck.datasets.formats.base import Edit, Format, Row
-from capcheck.datasets.formats.jsonl import dump, until_damage
+from capcheck.datasets.formats.jsonl import dump
 from capcheck.datasets.formats.text import encode, encoding_of, ending, read_head, read_lines
 from capcheck.datasets.limits import MAX_CAPTION_CHARACTERS, MAX_ROW_CHARACTERS
 from capcheck.datasets.names import is_image_name

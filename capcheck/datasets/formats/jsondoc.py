@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from capcheck.datasets.errors import READ_ERRORS, Damaged
+from capcheck.datasets.errors import READ_ERRORS, Damaged, until_damage
 from capcheck.datasets.formats.base import Edit, Format, Row
-from capcheck.datasets.formats.jsonl import DECODER, as_row, dump, until_damage
+from capcheck.datasets.formats.jsonl import DECODER, as_row, dump
 from capcheck.datasets.formats.text import encode, open_text
 from capcheck.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS
 

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
-from capcheck.datasets.errors import READ_ERRORS, Damaged
-from capcheck.datasets.formats.base import Edit, Format, Row
-from capcheck.datasets.formats.text import encode, ending, read_lines
+from capcheck.datasets.errors import Damaged
+from capcheck.datasets.formats.base import Row
+from capcheck.datasets.formats.lines import LineFormat
+from capcheck.datasets.formats.text import ending, read_lines
 from capcheck.datasets.limits import MAX_NESTING
 from capcheck.datasets.source import Unusable
 
@@ -17,17 +17,11 @@ DECODER = json.JSONDecoder(strict=False)
 _REMARKS = ("#", "//", "```")
 
 
-class JsonLines(Format):
+class JsonLines(LineFormat):
     name = "jsonl"
 
-    def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
-        return (row for row, _ in self._lines())
-
-    def rewrite(self, target: IO[bytes], edit: Edit, columns: list[str] | None = None) -> None:
-        for number, (row, line) in enumerate(until_damage(self._lines()), 1):
-            for new in edit(number, row):
-                text = line.rstrip("\r\n") if new is row else dump(new)
-                target.write(encode(text + (ending(line) or "\n")))
+    def _line_for(self, row: Any) -> str:
+        return dump(row)
 
     def _lines(self) -> Iterator[tuple[Row, str]]:
         last: Row = {}
@@ -47,12 +41,6 @@ class JsonLines(Format):
 
 def _is_cut(row: Row, text: str) -> bool:
     return isinstance(row, Unusable) and row.reason.startswith("malformed") and text[0] in "{\0"
-
-
-def until_damage(rows: Iterator[Any]) -> Iterator[Any]:
-    """For copying: the audit has already told of the damage."""
-    with suppress(*READ_ERRORS):
-        yield from rows
 
 
 def parse_row(text: str) -> Row:

@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from capcheck.datasets import storage
-from capcheck.datasets.errors import Damaged
+from capcheck.datasets.errors import Damaged, until_damage
 from capcheck.datasets.formats.base import Edit, Format, Row
-from capcheck.datasets.formats.jsonl import until_damage
 
 TEXT_BATCH_ROWS = 4096
 IMAGE_BATCH_ROWS = 16

@@ -9,10 +9,10 @@ from typing import IO, Any
 from capcheck.datasets import storage
 from capcheck.datasets.columns import Columns
 from capcheck.datasets.copying import Copy
+from capcheck.datasets.errors import until_damage
 from capcheck.datasets.folders import best_folder, nearby
 from capcheck.datasets.formats.base import Format, Record, Row
 from capcheck.datasets.formats.jsondoc import JsonArray, rewrite_arrays
-from capcheck.datasets.formats.jsonl import until_damage
 from capcheck.datasets.layouts.rows import RowSource
 from capcheck.datasets.names import Root, escape, is_image_name
 from capcheck.datasets.options import ReadOptions

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
-from capcheck.datasets.formats.base import Edit, Format, Row
-from capcheck.datasets.formats.jsonl import until_damage
-from capcheck.datasets.formats.text import encode, ending, read_lines
+from capcheck.datasets.formats.base import Row
+from capcheck.datasets.formats.lines import LineFormat
+from capcheck.datasets.formats.text import read_lines
 from capcheck.datasets.layouts.rows import RowSource
 from capcheck.datasets.names import Root
 from capcheck.datasets.source import Unusable
@@ -19,19 +19,13 @@ def is_token_file(head: str) -> bool:
     return "\t" in first and bool(_LINE.fullmatch(first))
 
 
-class _Tokens(Format):
+class _Tokens(LineFormat):
     """Unlike a TSV it has no quoting, and its captions often begin with a quote."""
 
     name = "tokens"
 
-    def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
-        return (row for row, _ in self._lines())
-
-    def rewrite(self, target: IO[bytes], edit: Edit, columns: list[str] | None = None) -> None:
-        for number, (row, line) in enumerate(until_damage(self._lines()), 1):
-            for new in edit(number, row):
-                text = line.rstrip("\r\n") if new is row else _line(new)
-                target.write(encode(text + (ending(line) or "\n")))
+    def _line_for(self, row: Any) -> str:
+        return f"{row['image']}#{row['number']}\t{' '.join(row['caption'].splitlines())}"
 
     def _lines(self) -> Iterator[tuple[Row, str]]:
         for line in read_lines(self.location):
@@ -41,10 +35,6 @@ class _Tokens(Format):
                 yield {key: text.strip() for key, text in match.groupdict("").items()}, line
             elif line.strip():
                 yield Unusable("malformed row: not FILE#NUMBER, a tab and a caption"), line
-
-
-def _line(record: Any) -> str:
-    return f"{record['image']}#{record['number']}\t{' '.join(record['caption'].splitlines())}"
 
 
 class Flickr8k(RowSource):

@@ -12,9 +12,9 @@ from capcheck.core.types import Sample
 from capcheck.datasets import storage
 from capcheck.datasets.columns import Column, get, replaced
 from capcheck.datasets.copying import Copy
+from capcheck.datasets.errors import until_damage
 from capcheck.datasets.folders import PATHS_TRIED, count_found, find_folder, nearby
 from capcheck.datasets.formats.base import Format, Record, Row
-from capcheck.datasets.formats.jsonl import until_damage
 from capcheck.datasets.limits import MAX_PATH_CHARACTERS
 from capcheck.datasets.names import Root, escape
 from capcheck.datasets.source import (

@@ -16,8 +16,13 @@ from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.types import Sample
 from capcheck.datasets import storage
 from capcheck.datasets.copying import Copy
-from capcheck.datasets.errors import READ_ERRORS, Damaged, NotCaptions, describe_damage
-from capcheck.datasets.formats.jsonl import until_damage
+from capcheck.datasets.errors import (
+    READ_ERRORS,
+    Damaged,
+    NotCaptions,
+    describe_damage,
+    until_damage,
+)
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import check_bytes
 from capcheck.datasets.layouts.members import (
