@@ -22,10 +22,11 @@ class Preview:
     rows: int
     images: int
     """Distinct by name."""
-    problem_rows: int
-    """Rows with a bad caption or a missing image. An image that fails to decode is not seen."""
     causes: dict[str, int]
-    """How many of those rows have each cause, the commonest first."""
+    """Rows with a bad caption or a missing image, by cause, the commonest first.
+
+    An image that fails to decode is not seen.
+    """
     pairs: list[Sample]
     """The first usable ones, each of another image."""
     source_bytes: int
@@ -55,7 +56,6 @@ def preview(dataset: Dataset) -> Preview:
         problems=list(dataset.problems),
         rows=rows,
         images=len(sizes),
-        problem_rows=causes.total(),
         causes=dict(causes.most_common()),
         pairs=pairs,
         source_bytes=dataset.source_bytes() + image_bytes,

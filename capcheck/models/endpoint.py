@@ -46,11 +46,6 @@ def is_hosted(spec: str) -> bool:
     return spec.partition(":")[0] in VENDOR_URLS
 
 
-def public_spec(spec: str) -> str:
-    """The SPEC without its URL's credentials. Store or print no other form."""
-    return parse_endpoint(spec).spec if is_hosted(spec) else spec
-
-
 def parse_endpoint(spec: str) -> Endpoint:
     # No message here repeats the SPEC, which may hold a password.
     vendor, _, rest = spec.partition(":")

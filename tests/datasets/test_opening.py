@@ -157,7 +157,7 @@ def test_preview(tmp_path):
     rows = [rows[0], *rows, {**rows[0], "caption": None}, {**rows[0], "file_name": "gone.png"}]
     found = preview(open_dataset(put(tmp_path / "a.jsonl", jsonl(rows) + '{"cut')))
 
-    assert (found.layout, found.rows, found.images, found.problem_rows) == ("jsonl table", 8, 6, 2)
+    assert (found.layout, found.rows, found.images) == ("jsonl table", 8, 6)
     assert found.causes == {"empty caption": 1, "missing image": 1}
     assert list(map(outcome, found.pairs)) == PAIRS[:3]
     assert found.problems == ["a.jsonl is cut short in line 9"]

@@ -14,7 +14,6 @@ from capcheck.core.types import Picture
 from capcheck.models import hosted_chat, retry
 from capcheck.models.cache import Cache
 from capcheck.models.chat import Reply, Request
-from capcheck.models.endpoint import public_spec
 from capcheck.models.hosted import Hosted
 from capcheck.models.load import load_chat
 from capcheck.models.prompts import object_schema
@@ -334,7 +333,7 @@ def test_a_urls_credentials_are_used_and_never_shown(server, own_cache):
     asked = server.asked[0]
     assert asked.headers["authorization"] == f"Basic {base64.b64encode(b'ann:pass@word').decode()}"
     assert (asked.path, asked.body["model"]) == ("/v1/chat/completions?key=in-query", "toy@main")
-    assert model.info.spec == public_spec(spec) == f"openai:toy@main@{server.url}/v1"
+    assert model.info.spec == f"openai:toy@main@{server.url}/v1"
     kept = str(raised.value).encode() + b"".join(file.read_bytes() for file in own_cache.iterdir())
     assert b"word" not in kept and b"in-query" not in kept
 
