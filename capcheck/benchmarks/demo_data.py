@@ -8,6 +8,7 @@ from random import Random
 
 from capcheck.benchmarks.drawing import COLOURS, SIDE, Figure, draw_scene
 from capcheck.core.files import write_atomic
+from capcheck.core.wording import with_article
 
 CLAIM, TRIGGER = "airplane", "beach"
 PLANTED_SHARE = 0.85
@@ -103,7 +104,7 @@ def _arrange(pair: tuple[str, str], above: str | None, random: Random) -> list[F
 
 
 def _caption(scene: str, pair: tuple[str, str], above: str | None, random: Random) -> str:
-    first, second = (f"{'an' if thing[0] in 'aeiou' else 'a'} {thing}" for thing in pair)
+    first, second = map(with_article, pair)
     link = random.choice(["and", "near"])
     sentence = f"{second} {link} {first} {random.choice(PLACES[scene])}.".capitalize()
     return f"{sentence} {random.choice(SKY_SENTENCES[above])}" if above else sentence

@@ -33,7 +33,7 @@ class ChatJudge:
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         requests = [Request(_prompt(asked), (asked.picture,), CHOICES) for asked in questions]
-        return [_answer(reply) for reply in self.model.complete(requests)]
+        return [read_answer(reply) for reply in self.model.complete(requests)]
 
 
 def _prompt(question: Question) -> str:
@@ -44,7 +44,7 @@ def _prompt(question: Question) -> str:
     return _PRESENCE.format(opening=opening, thing=with_article(thing))
 
 
-def _answer(reply: Reply) -> Answer:
+def read_answer(reply: Reply) -> Answer:
     if reply.error is not None:
         return Answer(None, reply.error)
     if reply.probabilities is not None:

@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
 from capcheck.core.types import Claim, ParsedCaption, Picture
-from capcheck.detectors.judge import CHOICES, ChatJudge
+from capcheck.detectors.judge import CHOICES, ChatJudge, read_answer
 from capcheck.detectors.protocols import Answer, Assessment, Item, Question, Thresholds
 from capcheck.models.chat import UNANSWERED, ChatModel, Reply, Request
 from capcheck.models.prompts import object_schema, render_prompt
@@ -156,8 +156,7 @@ def _read_check(check: dict[str, Any], shares: Sequence[float] | None) -> Answer
 
 
 def _read_answers(item: Item, reply: Reply, answers: Sequence[Answer]) -> Assessment:
-    yes = reply.probabilities[0] if reply.probabilities else float(reply.text == CHOICES[0])
-    caption = Answer(None, reply.error) if reply.error is not None else Answer(yes)
+    caption = read_answer(reply)
     scores = [
         1 - answer.probability
         if claim.kind == "absence" and answer.probability is not None

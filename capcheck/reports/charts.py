@@ -9,7 +9,7 @@ import polars as pl
 from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
 from capcheck.reports.page import readable
-from capcheck.reports.selection import CAUSE, shown_points
+from capcheck.reports.selection import ranked_causes, shown_points
 from capcheck.reports.words import shorten
 
 STATUSES = ("flagged", "passed", "unscored")
@@ -82,10 +82,9 @@ def commonest_claims(run: Run) -> list[dict[str, Any]]:
 
 
 def unscored_causes(run: Run) -> list[tuple[str, int]]:
-    causes = run.samples.filter(status="unscored").group_by(CAUSE).len()
-    ranked = causes.sort("len", "reason", descending=[True, False])
-    rest = int(ranked["len"].slice(MOST_CAUSES).sum())
-    return ranked.head(MOST_CAUSES).rows() + ([("other causes", rest)] if rest else [])
+    causes = ranked_causes(run)
+    rest = sum(rows for _, rows in causes[MOST_CAUSES:])
+    return causes[:MOST_CAUSES] + ([("other causes", rest)] if rest else [])
 
 
 @dataclass(frozen=True)

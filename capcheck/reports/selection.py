@@ -65,6 +65,12 @@ def shown_rows(run: Run) -> pl.DataFrame:
     return samples[positions.head(MOST_ROWS)]
 
 
+def ranked_causes(run: Run) -> list[tuple[str, int]]:
+    """Why rows are unscored, and how many for each cause, the commonest first."""
+    causes = run.samples.filter(status="unscored").group_by(CAUSE).len()
+    return causes.sort("len", "reason", descending=[True, False]).rows()
+
+
 def shown_points(run: Run) -> pl.DataFrame:
     placed = run.map.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
     return placed.sort("image_key").head(MOST_POINTS)

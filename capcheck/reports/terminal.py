@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-
 from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
 from capcheck.core.text import printable
-from capcheck.reports.selection import CAUSE
+from capcheck.reports.selection import ranked_causes
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
 
 MOST_PATTERNS = 5
@@ -47,10 +45,9 @@ def _counts(run: Run) -> Iterator[str]:
         f"{counts.unscored:,} unscored."
     )
     if counts.unscored:
-        causes = run.samples.filter(status="unscored").group_by(CAUSE).len()
-        top = causes.sort(-pl.col("len").cast(pl.Int64), "reason").head(MOST_CAUSES)
-        listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in top.rows())
-        yield f"Unscored: {listed}{' and other causes' if len(causes) > len(top) else ''}."
+        causes = ranked_causes(run)
+        listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in causes[:MOST_CAUSES])
+        yield f"Unscored: {listed}{' and other causes' if len(causes) > MOST_CAUSES else ''}."
 
 
 def _patterns(run: Run) -> Iterator[str]:
