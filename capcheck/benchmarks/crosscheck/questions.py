@@ -50,7 +50,7 @@ class Question:
     text: str
     question: str
     options: Sequence[str]
-    """None for an open question."""
+    """Empty for an open question."""
     answer: str
     """The right option's letter, or an open question's reference answer."""
     regions: Sequence[Region]
