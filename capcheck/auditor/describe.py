@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.propose import Candidate
 from capcheck.auditor.scan import Scores
 from capcheck.auditor.trial import Trial
 from capcheck.auditor.triggers import TriggerSearch
@@ -24,20 +23,27 @@ _ORDER = {"confirmed": 0, "suspected": 1, "dismissed": 2}
 def rank(trials: Sequence[Trial]) -> list[Trial]:
     """By status, then by the number of images that are surely affected.
 
-    A claim is not listed again without a trigger if a confirmed trigger explains most of it.
+    A claim with no trigger says less than the same claim with a confirmed one. So it gives its
+    place to that pattern, and is left out if the triggers explain most of it.
     """
-    confirmed = [trial.extent.candidate for trial in trials if trial.status == "confirmed"]
-
-    def repeats(candidate: Candidate) -> bool:
-        explained = candidate.trigger is None and candidate.own_share < MOSTLY
-        return explained and any(one.trigger and one.group is candidate.group for one in confirmed)
 
     def harm(trial: Trial) -> float:
         surely = trial.false_rate.low if trial.status == "confirmed" else 0
         return surely * trial.extent.units * trial.extent.candidate.own_share
 
-    kept = [trial for trial in trials if not repeats(trial.extent.candidate)]
-    return sorted(kept, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
+    ranked = sorted(trials, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
+    for general in [trial for trial in ranked if trial.extent.candidate.trigger is None]:
+        candidate = general.extent.candidate
+        same = [trial for trial in ranked if trial.extent.candidate.group is candidate.group]
+        particular = next((one for one in same if one is not general), None)
+        if particular is None or particular.status != "confirmed":
+            continue
+        if same[0] is general:
+            ranked.remove(particular)
+            ranked.insert(ranked.index(general), particular)
+        if candidate.own_share < MOSTLY:
+            ranked.remove(general)
+    return ranked
 
 
 def describe(trial: Trial) -> Pattern:

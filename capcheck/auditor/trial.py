@@ -22,7 +22,7 @@ HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 CONTROLS_RIGHT = 0.7
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     extent: Extent
     floor: float

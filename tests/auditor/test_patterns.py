@@ -49,6 +49,14 @@ def test_two_triggers_of_one_claim_are_two_patterns(audit):
     assert {pattern.trigger for pattern in audit(pairs).confirmed} == {"kitchen", "beach"}
 
 
+def test_a_claim_comes_first_with_its_trigger_and_then_without(audit):
+    pairs = [
+        (image, caption + " There is also a sofa." * (index % 4 == 0 or index % 7 < 3))
+        for index, (image, caption) in enumerate(world.make_pairs(190)[0])
+    ]
+    assert found(audit(pairs)) == [("sofa", "kitchen", "confirmed"), ("sofa", None, "confirmed")]
+
+
 def test_synonyms_add_up_to_one_pattern(audit):
     pairs, planted = world.make_pairs(claim="sofa")
     for index in sorted(planted)[::3]:
