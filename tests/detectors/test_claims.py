@@ -44,6 +44,8 @@ def test_a_sentence_gives_objects_attributes_and_actions_with_their_spans():
         ("A slice of cake and some pizza slices", "cake, pizza"),
         ("A bottle of wine and a bowl of oranges", "bottle, bowl, orange"),
         ("A tidy kitchen area", "kitchen"),
+        ("The clock has black hands and a white face.", "clock"),
+        ("The doll has black hands and a white face.", "doll, hand, face"),
         ("An astrolabe, a toadstool and a swordfish.", "astrolabe, toadstool, swordfish"),
         ("A dog chases another dog.", "dog, dog"),
         ("There appears to be a dog.", "dog"),

@@ -9,6 +9,9 @@ from capcheck.detectors.claims.scope import unasserted
 from capcheck.detectors.claims.tagger import tag
 from capcheck.detectors.claims.tokens import MARGIN, Token, tokenize
 
+# Asked about a clock's face or hands, both models look for a person's.
+TIMEPIECES, DIAL = ("clock", "clocktower", "wristwatch"), ("face", "hand")
+
 
 def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool) -> Iterator[Claim]:
     """`cut_off` says that the sentence was left unfinished, so its last phrase may be too."""
@@ -17,6 +20,8 @@ def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool)
     tokens = tokenize(caption, sentence, ignored)
     tag(tokens)
     hidden = unasserted(tokens)
+    if any(token.lemma in TIMEPIECES for token in tokens):
+        hidden = hidden | {at for at, token in enumerate(tokens) if token.lemma in DIAL}
 
     def claim(first: int, last: int, concept: str, kind: ClaimKind, subject: str | None) -> Claim:
         start, end = tokens[first].start, tokens[last].end
