@@ -28,7 +28,7 @@ from capcheck.auditor.scan import Scanner, Scores, scan
 from capcheck.auditor.settings import Settings
 from capcheck.auditor.trial import Trial
 from capcheck.core.errors import CapcheckError
-from capcheck.datasets import Dataset, open_dataset
+from capcheck.datasets import Dataset, ReadOptions, open_dataset
 from capcheck.detectors.salience import Salience
 
 # The judge's budget: patterns take what they need of the first share, the estimate up to the
@@ -93,7 +93,9 @@ class Audit:
     def _calibrate(self, scores: Scores, images: Images, scanner: Scanner) -> Calibration:
         trusted = None
         if self.settings.trusted is not None:
-            with open_dataset(self.settings.trusted) as pairs:
+            compared = self.settings.detector == "reference"
+            column = self.dataset.options.reference_column if compared else None
+            with open_dataset(self.settings.trusted, ReadOptions(reference_column=column)) as pairs:
                 trusted = scan(pairs, scanner)
         shuffled = shuffle(scores, images, scanner)
         calibration = calibrate(scanner, shuffled, trusted).overridden(

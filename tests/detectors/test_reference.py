@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import capcheck
@@ -10,6 +12,15 @@ def verdicts(tmp_path, caption, reference):
     pairs = [(world.draw([]), caption, reference)]
     run = capcheck.audit(pairs, tmp_path / "run", detector="reference", judge=None)
     return dict(run.claims.select("concept", "score").rows())
+
+
+def test_trusted_pairs_are_read_with_their_references(tmp_path):
+    table = world.write_pairs(tmp_path / "data", world.make_pairs(60)[0])
+    rows = [json.loads(line) for line in table.read_text().splitlines()]
+    table.write_text("\n".join(json.dumps(row | {"gold": row["caption"]}) for row in rows))
+    options = {"detector": "reference", "reference_column": "gold", "judge": None}
+    run = capcheck.audit(table, tmp_path / "run", trusted=table, **options)
+    assert run.record.calibration.source == "trusted"
 
 
 def test_a_claim_is_scored_against_the_reference_and_not_the_pixels(tmp_path):
