@@ -22,6 +22,7 @@ from capcheck.cli.options import FILE
 )
 @click.option("--json", type=FILE, help="Also write the comparison as JSON.")
 @click.option("--html", type=FILE, help="Also write a page, with pictures.")
+@click.option("--no-images", is_flag=True, help="Leave every picture out of the page.")
 def command(
     run_a: Path,
     run_b: Path,
@@ -29,6 +30,7 @@ def command(
     printed: str,
     json: Path | None,
     html: Path | None,
+    no_images: bool,
 ) -> None:
     """Show which patterns are new, gone, better or worse in RUN_B than in RUN_A.
 
@@ -48,7 +50,7 @@ def command(
     if html:
         from capcheck.reports.comparison_page import comparison_page
 
-        write_atomic(html, comparison_page(comparison, a, b))
+        write_atomic(html, comparison_page(comparison, a, b, images=not no_images))
     if printed == "json":
         click.echo(as_json)
     else:

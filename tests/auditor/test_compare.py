@@ -98,6 +98,14 @@ def test_the_page_shows_patterns_and_disagreements(cli, tmp_path):
     assert "A cat." in page
 
 
+def test_the_page_can_do_without_damaged_pictures(cli, tmp_path):
+    a, b = make_run(tmp_path / "a", 50), make_run(tmp_path / "b", 50)
+    (a.path / "thumbnails.parquet").write_text("damaged")
+    arguments = "compare", a.path, b.path, "--html", tmp_path / "page.html"
+    assert "--no-images" in cli(*arguments).stderr
+    assert cli(*arguments, "--no-images").exit_code == 0
+
+
 def test_only_random_claims_count_towards_agreement(tmp_path):
     chosen = make_run(tmp_path / "a", 5, answers=answers("yyy", "pattern"))
     drawn = make_run(tmp_path / "b", 5, answers=answers("yyy"))
