@@ -4,10 +4,11 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from capcheck.benchmarks.runner import figures
+from capcheck.benchmarks.runner import asking, figures
 from capcheck.benchmarks.runner.extraction import extract_letter
+from capcheck.core.types import ModelInfo
 from capcheck.models.cache import Cache
-from capcheck.models.chat import MALFORMED, Reply
+from capcheck.models.chat import MALFORMED, Reply, Request
 from tests.benchmarks.judges import always_first, swatch, write_lines
 
 OPTIONS = ["Yes", "No", "A red bus", "A cat on a mat"]
@@ -116,6 +117,20 @@ def test_a_finished_run_brings_the_cache_under_its_cap(bench, data, monkeypatch,
     assert outcome.exit_code == 0, outcome.output
     with Cache() as cache:
         assert cache.holdings() == []
+
+
+def test_a_model_that_takes_large_batches_gets_them_whole():
+    sizes = []
+
+    class Batching:
+        info, batch_size = ModelInfo("batching"), 500
+
+        def complete(self, requests):
+            sizes.append(len(requests))
+            return [Reply("Yes")] * len(requests)
+
+    asking.ask(Batching(), [Request(str(number)) for number in range(600)], "Asking")
+    assert list(filter(None, sizes)) == [500, 100]
 
 
 def test_a_limit_spreads_over_the_categories_and_a_higher_one_adds_to_it(bench, data):

@@ -110,9 +110,10 @@ def ask(model: ChatModel, requests: Sequence[Request], title: str) -> list[Reply
     """Requests about the same images go together, since a local model then reads them once."""
     order = sorted(range(len(requests)), key=lambda at: [p.key for p in requests[at].pictures])
     replies: dict[int, Reply] = {}
+    step = max(BATCH, model.batch_size)  # under --batch, each call may wait for hours
     with track(f"{title}, {model.info.spec}", len(requests)) as advance:
-        for start in range(0, len(order), BATCH):
-            batch = order[start : start + BATCH]
+        for start in range(0, len(order), step):
+            batch = order[start : start + step]
             replies.update(
                 zip(batch, _complete(model, [requests[at] for at in batch]), strict=True)
             )
