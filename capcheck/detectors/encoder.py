@@ -43,8 +43,12 @@ class EncoderDetector:
                 count = len(parts[index])
                 shown = self.salience.of(views[index], texts[count:]).tolist()
                 saliences = dict(zip(concepts[index], shown, strict=True))
+                cosines = texts @ images.whole[index]
+                score = caption_score(cosines[:count])
+                if items[index].parsed.style == "tags":
+                    score = _tags_score(score, cosines[count:])
                 results[index] = Assessment(
-                    caption_score(texts[:count] @ images.whole[index]),
+                    score,
                     [_claim_score(claim, saliences) for claim in items[index].parsed.claims],
                 )
         return [results[index] for index in range(len(items))]
@@ -57,6 +61,11 @@ def caption_score(passage_scores: np.ndarray) -> float:
     low on its own, so the worst passage would mislead; false details are left to the claims.
     """
     return round(float(passage_scores.max() + passage_scores.mean()) / 2, 5)
+
+
+def _tags_score(joined: float, tags: np.ndarray) -> float:
+    """A true list of small things scores lower than prose, so its best tag counts for half."""
+    return round((joined + float(tags.max(initial=joined))) / 2, 5)
 
 
 def _concepts(claims: Sequence[Claim]) -> list[str]:

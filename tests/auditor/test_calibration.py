@@ -63,6 +63,15 @@ def test_one_subject_throughout_gets_verdicts_on_its_rows(audit):
     assert "too_few_rows" in notes(run)
 
 
+def test_one_true_tag_raises_a_lists_score_but_not_that_of_prose(audit):
+    things = "dog, cat, boat, lamp, horse"
+    captions = things, "There is a dog near a cat, a boat, a lamp and a horse."
+    run = audit([(world.draw(["dog"]), caption) for caption in captions], judge=None)
+    assert run.samples["style"].to_list() == ["tags", "prose"]
+    tags, prose = run.samples["score"]
+    assert tags / prose == pytest.approx((1 + 5**0.5) / 2, rel=0.01)
+
+
 def test_tags_are_checked_one_by_one_and_ignored_terms_never(audit):
     pairs = [
         (world.draw(["dog", "beach"], n), "ohwx, dog, beach, sofa, masterpiece") for n in range(3)
