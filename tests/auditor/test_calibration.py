@@ -66,7 +66,7 @@ def test_one_subject_throughout_gets_verdicts_on_its_rows(audit):
 def test_one_true_tag_raises_a_lists_score_but_not_that_of_prose(audit):
     things = "dog, cat, boat, lamp, horse"
     captions = things, "There is a dog near a cat, a boat, a lamp and a horse."
-    run = audit([(world.draw(["dog"]), caption) for caption in captions], judge=None)
+    run = audit([(world.draw(["dog"]), caption) for caption in captions])
     assert run.samples["style"].to_list() == ["tags", "prose"]
     tags, prose = run.samples["score"]
     assert tags / prose == pytest.approx((1 + 5**0.5) / 2, rel=0.01)
