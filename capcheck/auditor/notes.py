@@ -6,6 +6,7 @@ import polars as pl
 
 from capcheck.auditor.images import Images
 from capcheck.auditor.record import Note, RunRecord
+from capcheck.core.findings import Prevalence
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
 MIN_IMAGES_FOR_PATTERNS = 100
@@ -13,6 +14,9 @@ MIN_IMAGES_FOR_PATTERNS = 100
 PLACEHOLDER_CAPTIONS = 8
 MOST_PLACEHOLDERS = 3
 NOTABLE_MISMATCH = 0.1
+# On labelled photos, true captions that name things too small to see made false patterns in up to
+# a fifth of a trigger's images.
+SMALL_THINGS_SHARE = 0.25
 
 
 def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
@@ -65,6 +69,21 @@ def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
             code="placeholder",
             text=f"One picture stands under {rows:,} captions that mostly do not match it. It is "
             f"probably a placeholder for a missing image; see {image}.",
+        )
+
+
+def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
+    def is_rare(seen: Prevalence | None) -> bool:
+        return seen is not None and seen.claimed < SMALL_THINGS_SHARE * seen.images
+
+    things = [one for one in record.patterns if one.kind in ("object", "tag")]
+    rare = [one.claim for one in things if one.status == "confirmed" and is_rare(one.with_trigger)]
+    if rare:
+        yield Note(
+            code="small_things",
+            text="Very detailed captions can rightly name things that are too small for both "
+            "models to see. That could explain these confirmed claims, so look at their pictures "
+            f"before you drop rows: {', '.join(dict.fromkeys(rare))}.",
         )
 
 

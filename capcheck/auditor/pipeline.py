@@ -20,7 +20,7 @@ from capcheck.auditor.images import Images
 from capcheck.auditor.layout import lay_out
 from capcheck.auditor.mentions import list_mentions
 from capcheck.auditor.models import Models
-from capcheck.auditor.notes import notes_on_data, notes_on_models
+from capcheck.auditor.notes import notes_on_data, notes_on_models, notes_on_patterns
 from capcheck.auditor.panel import Panel
 from capcheck.auditor.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
@@ -161,7 +161,7 @@ class Audit:
         record.settings = self.settings.stored()
         record.models = self.models.infos()
         record.notes[:0] = notes_on_data(record, results.samples, images)
-        record.notes += notes_on_models(record)
+        record.notes += [*notes_on_patterns(record), *notes_on_models(record)]
 
     @contextmanager
     def _timing(self, step: str) -> Iterator[None]:

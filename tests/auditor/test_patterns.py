@@ -107,6 +107,18 @@ def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, monkeypatch, every,
     assert found(audit(pairs)) == [("sofa", None, status)]
 
 
+@pytest.mark.parametrize(("every", "warned"), [(9, True), (3, False)])
+def test_the_run_warns_when_small_things_could_explain_a_confirmed_claim(audit, every, warned):
+    pairs = [
+        (image, caption + " There is also a sofa." * (index % every == 0))
+        for index, (image, caption) in enumerate(world.make_pairs(196)[0])
+    ]
+    run = audit(pairs)
+    assert found(run) == [("sofa", None, "confirmed")]
+    notes = [note.text for note in run.record.notes if note.code == "small_things"]
+    assert [text.endswith(": sofa.") for text in notes] == [True] * warned
+
+
 def test_true_mentions_do_not_drown_the_false_ones(audit):
     pairs = world.make_pairs()[0]
     false = set()
