@@ -67,7 +67,12 @@ def _extent(
         open_to_error[:] = True
     rows = group.mentions.filter(np.isin(group.mentions["unit"].to_numpy(), units[has]))
     firsts = rows.unique("unit", keep="first", maintain_order=True)
-    plain = group.evidence[~np.isin(group.units, units[has])] <= PLAINLY_TRUE
+    # A false colour or pose often scores well, on the strength of its subject.
+    draws = firsts if group.subject else firsts.filter(pl.col("evidence") > PLAINLY_TRUE)
+    elsewhere = group.evidence[~np.isin(group.units, units[has])]
+    # Half a mention is added to each side, so that a thing named nowhere else is not faint.
+    plain_share = ((elsewhere <= PLAINLY_TRUE).sum() + 0.5) / (len(elsewhere) + 1)
+    faint = not group.subject and plain_share < FAINT
 
     def prevalence(part: np.ndarray) -> Prevalence:
         part = part & open_to_error
@@ -88,9 +93,8 @@ def _extent(
         candidate,
         rows,
         len(firsts),
-        # A false colour or pose often scores well, on the strength of its subject.
-        firsts if group.subject else firsts.filter(pl.col("evidence") > PLAINLY_TRUE),
-        not group.subject and (plain.sum() + 0.5) / (len(plain) + 1) < FAINT,
+        draws,
+        faint,
         prevalence(has),
         prevalence(~has) if candidate.trigger else None,
         images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),
