@@ -38,8 +38,8 @@ def cli():
 def toy_models(monkeypatch):
     """Local models are the toy world's. Gives a function that blinds them to some words."""
 
-    def install(encoder_blind=(), judge_blind=()):
-        encoder = partial(world.ToyEncoder, blind=encoder_blind)
+    def install(encoder_blind=(), judge_blind=(), confusion=0):
+        encoder = partial(world.ToyEncoder, blind=encoder_blind, confusion=confusion)
         monkeypatch.setattr("capcheck.models.local_encoder.LocalEncoder", encoder)
         judge = partial(world.ToyChat, blind=judge_blind)
         monkeypatch.setattr("capcheck.models.local_chat.LocalChat", judge)

@@ -91,10 +91,13 @@ def _vector(words, salt, noise):
 
 
 class ToyEncoder(Encoder):
-    """Sees every toy word except those in `blind`. Other texts get random vectors."""
+    """Sees every toy word except those in `blind`. Other texts get random vectors.
 
-    def __init__(self, spec, cache, blind=()):
-        self.blind = set(blind)
+    A gizmo looks like a sofa to it, by the share `confusion`.
+    """
+
+    def __init__(self, spec, cache, blind=(), confusion=0):
+        self.blind, self.confusion = set(blind), confusion
         super().__init__(ModelInfo(spec, f"toy {sorted(blind)}"), cache)
 
     def _encode_images(self, pictures):
@@ -105,7 +108,9 @@ class ToyEncoder(Encoder):
                 yield index, error
             else:
                 calls["images"] += 1
-                yield index, _vector(seen_in(image) - self.blind, image.tobytes(), 1.2)[None]
+                vector = _vector(seen_in(image) - self.blind, image.tobytes(), 1.2)
+                vector[WORDS.index("sofa")] += self.confusion * vector[WORDS.index("gizmo")]
+                yield index, vector[None] / np.linalg.norm(vector)
 
     def _encode_texts(self, texts):
         calls["texts"] += len(texts)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from capcheck.auditor.judge_error import RateTest
 from capcheck.auditor.panel import Panel, Query
 from capcheck.auditor.sequential import discoveries
-from capcheck.auditor.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Trial
-from capcheck.core.findings import PatternStatus, Tally
+from capcheck.auditor.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Side, Trial
+from capcheck.core.findings import PatternStatus
 
 MOST_TESTED, MOST_UNTESTED = 20, 5
 # A confirmed pattern is sampled up to this size, to narrow its interval.
@@ -37,7 +37,7 @@ def confirm(trials: Sequence[Trial], panel: Panel) -> None:
     # What is left of the budget can only dismiss, or show that the judge cannot.
     while _draw([trial for trial in trials if not (trial.testable or trial.hopeless)], panel):
         pass
-    _ask_controls([trial for trial in trials if trial.hopeless], panel, present=False)
+    _ask_controls([trial for trial in trials if trial.hopeless], panel, ["absent"])
     for trial, passed in zip(trials, passing(), strict=True):
         trial.status, trial.reason = _decide(trial, passed)
 
@@ -61,7 +61,7 @@ def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
     queries: list[Query] = []
     reserve = 0
     for trial in trials:
-        if trial.present == Tally() and not reserve:
+        if "present" not in trial.controls and not reserve:
             reserve = len(trial.extent.present)
         count = min(DRAWS_PER_ROUND, trial.draws_left, panel.left - len(queries) - reserve)
         draws = trial.extent.draws.slice(len(trial.truths), max(count, 0))
@@ -73,21 +73,23 @@ def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
     return bool(queries)
 
 
-def _ask_controls(trials: Sequence[Trial], panel: Panel, present: bool = True) -> bool:
+def _ask_controls(
+    trials: Sequence[Trial], panel: Panel, sides: Sequence[Side] = ("present", "absent")
+) -> bool:
     """Can the judge affirm the thing where it is, and deny it where it is not?"""
-    asked: list[tuple[Trial, str, int]] = []
+    asked: list[tuple[Trial, Side, int]] = []
     queries: list[Query] = []
     ids: list[str] = []
-    for side in ("present", "absent") if present else ("absent",):
+    for side in sides:
         for trial in trials:
             controls = getattr(trial.extent, side)
-            if getattr(trial, side) == Tally() and 0 < len(controls) <= panel.left - len(queries):
+            if side not in trial.controls and 0 < len(controls) <= panel.left - len(queries):
                 asked.append((trial, side, len(controls)))
                 queries += controls
                 ids += [trial.extent.candidate.id] * len(controls)
     truths = iter(panel.ask(queries, "control", ids))
     for trial, side, count in asked:
-        setattr(trial, side, trial.count([next(truths) for _ in range(count)]))
+        trial.controls[side] = [next(truths) for _ in range(count)]
     return bool(queries)
 
 
@@ -104,8 +106,8 @@ def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
         return "confirmed", f"{rejected}."
     if passed and not trial.extent.present:
         return "suspected", f"{rejected}, but no image could test whether it can see this at all."
-    if passed and trial.present != Tally():
-        return "suspected", f"{rejected}, but it also missed this in images that do show it."
+    if passed and "present" in trial.controls:
+        return "suspected", f"{rejected}, but it also missed this in images that seem to show it."
     if trial.truths and not tally.answers:
         return "suspected", "The judge gave no usable answer."
     if passed or (trial.draws_left and not trial.hopeless):

@@ -13,8 +13,9 @@ from capcheck.auditor.triggers import NAMED_BONUS, SHOWN, TriggerSearch
 from capcheck.core.findings import Prevalence
 from capcheck.detectors.salience import RELATED, vocabulary
 
-# Saliences at which the encoder is all but sure that a thing is there, or is not.
-SURELY_SHOWN, SURELY_ABSENT = 3.5, 0.5
+# Saliences at which a thing is likely there, surely there, or surely not. Between the first two,
+# labelled photos lack the thing in about two cases of five, unless their caption names it too.
+LIKELY_SHOWN, SURELY_SHOWN, SURELY_ABSENT = 3.5, 5.0, 0.5
 PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
 UNAFFECTED = 6
 # At this evidence, a salience of 3, the detector plainly bears a claim out. The judge is not asked
@@ -37,7 +38,9 @@ class Extent:
     without_trigger: Prevalence | None
     unaffected: list[str]
     present: list[Query]
-    """Controls that the judge should affirm. Empty if there are none to be had."""
+    """Controls that the judge should affirm, clearest first. Empty if there are none to be had."""
+    sure: int
+    """So many of those surely show the thing. The judge may be right to deny the rest."""
     absent: list[Query]
 
 
@@ -85,10 +88,13 @@ def _extent(
             Query(unit, group.claim, kind, group.subject, ids[unit]) for unit in chosen.tolist()
         ]
 
-    clearest = np.argsort(-(shown + NAMED_BONUS * claimed) * (shown >= SURELY_SHOWN), kind="stable")
-    present = queries(units[clearest[shown[clearest] >= SURELY_SHOWN][:PRESENT_CONTROLS]])
+    likely = np.flatnonzero(shown >= LIKELY_SHOWN)
+    clarity = shown + NAMED_BONUS * claimed
+    clearest = likely[np.argsort(-clarity[likely], kind="stable")[:PRESENT_CONTROLS]]
+    present, sure = queries(units[clearest]), int((clarity[clearest] >= SURELY_SHOWN).sum())
     if group.subject or len(present) < MIN_CONTROLS:
         present = _stand_in_controls(candidate, images, mentions)
+        sure = len(present)
     return Extent(
         candidate,
         rows,
@@ -99,6 +105,7 @@ def _extent(
         prevalence(~has) if candidate.trigger else None,
         images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),
         present,
+        sure,
         queries(units[(shown <= SURELY_ABSENT) & ~claimed][:ABSENT_CONTROLS]),
     )
 

@@ -87,8 +87,10 @@ class Panel:
             )
         return [_truth(query, self._answers[query.key].probability) for query in queries]
 
-    def table(self) -> pl.DataFrame:
-        return pl.DataFrame(self._log, schema=ANSWERS)
+    def table(self, patterns: Sequence[str]) -> pl.DataFrame:
+        """Every answer. One for a candidate that is not among `patterns` names no pattern."""
+        listed = pl.when(pl.col("pattern").is_in(patterns)).then("pattern")
+        return pl.DataFrame(self._log, schema=ANSWERS).with_columns(listed)
 
     def _put(self, queries: Sequence[Query]) -> None:
         pictures = self._images.pictures([query.position for query in queries])

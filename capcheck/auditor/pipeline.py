@@ -68,7 +68,8 @@ class Audit:
             mentions = verdicts.with_priors(mentions, trials)
             with self._timing("rows"):
                 self._judge_rows(scores, mentions, images, panel)
-            self.tables["answers"] = answers = panel.table() if panel else ANSWERS.to_frame()
+            listed = [pattern.id for pattern in self.record.patterns]
+            self.tables["answers"] = answers = panel.table(listed) if panel else ANSWERS.to_frame()
             results = verdicts.decide(scores, mentions, answers, trials, calibration)
         self._finish(results, images)
 

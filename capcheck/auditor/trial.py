@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from capcheck.auditor.extent import MIN_CONTROLS, Extent
 from capcheck.auditor.judge_error import RateTest, hidden_share
@@ -21,6 +22,8 @@ HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 # The share of controls that the judge must get right.
 CONTROLS_RIGHT = 0.7
 
+Side = Literal["present", "absent"]
+
 
 @dataclass(eq=False)
 class Trial:
@@ -29,8 +32,8 @@ class Trial:
     firm_below: float = EVEN_ODDS
     truths: list[float | None] = field(default_factory=list)
     """For each draw so far, the judge's probability that the claim is true."""
-    present: Tally = field(default_factory=Tally)
-    absent: Tally = field(default_factory=Tally)
+    controls: dict[Side, list[float | None]] = field(default_factory=dict)
+    """The same for each side's controls, once they have been asked."""
     status: PatternStatus = "suspected"
     reason: str = "No judge was used, so this rests on the detector alone."
 
@@ -55,6 +58,14 @@ class Trial:
         return self.count(self.truths)
 
     @property
+    def present(self) -> Tally:
+        return self.count(self.controls.get("present", []))
+
+    @property
+    def absent(self) -> Tally:
+        return self.count(self.controls.get("absent", []))
+
+    @property
     def false_rate(self) -> Interval:
         return self.test.false_rate(self.tally.no, self.tally.answers)
 
@@ -64,10 +75,11 @@ class Trial:
 
     @property
     def sees_it(self) -> bool:
-        """It affirms the thing where it is, and seldom gives there the no that the test counts."""
+        """It affirms the thing, and seldom gives a firm no where the thing surely is."""
         present = self.present
         spared = present.answers - present.no
-        return present.yes >= MIN_CONTROLS and spared >= CONTROLS_RIGHT * present.answers
+        missed = self.count(self.controls.get("present", [])[: self.extent.sure]).no
+        return present.yes >= MIN_CONTROLS and spared >= CONTROLS_RIGHT * (spared + missed)
 
     @property
     def yields(self) -> bool:

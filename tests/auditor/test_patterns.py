@@ -57,6 +57,16 @@ def test_a_claim_comes_first_with_its_trigger_and_then_without(audit):
     assert found(audit(pairs)) == [("sofa", "kitchen", "confirmed"), ("sofa", None, "confirmed")]
 
 
+def test_answers_name_only_patterns_that_the_run_lists(audit, tmp_path):
+    pairs = [
+        (image, caption + " There is also a sofa." * (index % 4 == 0 or index % 7 < 2))
+        for index, (image, caption) in enumerate(world.make_pairs(190)[0])
+    ]
+    (pattern,) = audit(pairs).patterns
+    answers = pl.read_parquet(tmp_path / "run/answers.parquet").filter(purpose="pattern")
+    assert set(answers["pattern"]) == {pattern.id, None}
+
+
 def test_synonyms_add_up_to_one_pattern(audit):
     pairs, planted = world.make_pairs(claim="sofa")
     for index in sorted(planted)[::3]:
@@ -78,6 +88,22 @@ def test_a_thing_that_the_judge_cannot_see_stays_suspected(audit, toy_models):
     run = audit(world.make_pairs(claim="bottle")[0])
     assert found(run) == [("bottle", "kitchen", "suspected")]
     assert run.patterns[0].false_rate is None
+
+
+@pytest.mark.parametrize(
+    ("sofas", "confusion", "status"),
+    [(2, 0.6, "confirmed"), (2, 1.0, "suspected"), (1, 0.6, "suspected")],
+)
+def test_a_control_that_may_lack_the_thing_is_not_held_against_the_judge(
+    audit, toy_models, sofas, confusion, status
+):
+    toy_models(confusion=confusion)
+    pairs = world.make_pairs(claim="sofa")[0]
+    for number, thing in enumerate(["sofa"] * sofas + ["gizmo"] * (4 - sofas)):
+        pairs.append((world.draw(["farm", "dog", thing], 1000 + number), "A dog in the farm."))
+    (pattern,) = audit(pairs).patterns
+    assert (pattern.controls_present.yes, pattern.controls_present.no) == (sofas, 4 - sofas)
+    assert pattern.status == status
 
 
 @pytest.mark.parametrize(
