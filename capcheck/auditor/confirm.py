@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from capcheck.auditor.judge_error import RateTest
-from capcheck.auditor.panel import Panel, Query
+from capcheck.auditor.panel import CLOSE_UP, Panel, Query
 from capcheck.auditor.sequential import discoveries
 from capcheck.auditor.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Side, Trial
 from capcheck.core.findings import PatternStatus
@@ -15,8 +15,6 @@ DRAWS_FOR_RATE = 20
 
 def confirm(trials: Sequence[Trial], panel: Panel) -> None:
     """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
-    for trial in trials:
-        trial.firm_below = panel.firm_below
 
     def passing() -> list[bool]:
         # A candidate that is too small to pass does not raise the bar for the others.
@@ -59,18 +57,34 @@ def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
     """One more round. When the budget runs short, the strongest candidates are served first."""
     owners: list[Trial] = []
     queries: list[Query] = []
-    reserve = 0
+    reserve = spent = 0
     for trial in trials:
         if "present" not in trial.controls and not reserve:
             reserve = len(trial.extent.present)
-        count = min(DRAWS_PER_ROUND, trial.draws_left, panel.left - len(queries) - reserve)
+        cost = 2 if trial.close_up_from else 1
+        count = min(DRAWS_PER_ROUND, trial.draws_left, (panel.left - spent - reserve) // cost)
         draws = trial.extent.draws.slice(len(trial.truths), max(count, 0))
+        spent += cost * len(draws)
         queries += [Query.about(mention) for mention in draws.iter_rows(named=True)]
         owners += [trial] * len(draws)
-    ids = [trial.extent.candidate.id for trial in owners]
-    for trial, truth in zip(owners, panel.ask(queries, "pattern", ids), strict=True):
+    for trial, truth in zip(owners, _examine(owners, queries, panel), strict=True):
         trial.truths.append(truth)
     return bool(queries)
+
+
+def _examine(owners: Sequence[Trial], queries: Sequence[Query], panel: Panel) -> list[float | None]:
+    """Where a no gets a close-up, it stands only if the judge says it again."""
+    ids = [trial.extent.candidate.id for trial in owners]
+    truths = panel.ask(queries, "pattern", ids)
+    noes = {
+        index: truth
+        for index, (trial, truth) in enumerate(zip(owners, truths, strict=True))
+        if trial.close_up_from and truth and trial.close_up_from <= truth < trial.firm_below
+    }
+    again = panel.ask([queries[index] for index in noes], CLOSE_UP, [ids[index] for index in noes])
+    for (index, first), second in zip(noes.items(), again, strict=True):
+        truths[index] = None if second is None else max(first, second)
+    return truths
 
 
 def _ask_controls(

@@ -40,8 +40,9 @@ class Images:
         self.salience = salience
         self._read_image = read_image
         self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
+        self.has_regions = False
         for block, views in self._views(np.arange(len(table))):
-            self.vectors[block] = views[:, 0]
+            self.vectors[block], self.has_regions = views[:, 0], views.shape[1] > 1
         self.unit = near_duplicates(self.vectors)
         self.units = np.unique(self.unit)
 

@@ -27,8 +27,17 @@ class Rate:
         return Rate(*(mine + share * (theirs - mine) for mine, theirs in pairs))
 
 
-NO_WHEN_FALSE = Rate(0.7, 0.88, 0.95)
-NO_WHEN_TRUE, NO_WHEN_HIDDEN = Rate(0.02, 0.15, 0.2), Rate(0.02, 0.5, 0.75)
+@dataclass(frozen=True)
+class Noes:
+    """How often a judge denies a thing that is not there, is there, or is too small to see."""
+
+    false: Rate
+    true: Rate
+    hidden: Rate
+
+
+ONE_LOOK = Noes(Rate(0.7, 0.88, 0.95), Rate(0.02, 0.15, 0.2), Rate(0.02, 0.5, 0.75))
+TWO_LOOKS = Noes(Rate(0.65, 0.84, 0.91), Rate(0.02, 0.09, 0.12), Rate(0.02, 0.38, 0.57))
 # The share of false claims that the detector plainly bears out, so that the judge never sees them.
 OVERLOOKED = Rate(0.0, 0.03, 0.2)
 
@@ -46,6 +55,7 @@ class RateTest:
     doubtful: int
     hidden: float = 0.0
     """How many of the claims may be true of things too small to see."""
+    noes: Noes = ONE_LOOK
 
     @property
     def allowed(self) -> int:
@@ -55,27 +65,27 @@ class RateTest:
     @property
     def when_true(self) -> Rate:
         share = self.hidden / max(self.doubtful - self.allowed, 1)
-        return NO_WHEN_TRUE.towards(NO_WHEN_HIDDEN, min(share, 1))
+        return self.noes.true.towards(self.noes.hidden, min(share, 1))
 
     @property
     def null(self) -> float:
         """The highest share of "no" that claims at the floor could draw."""
         false = self.allowed / max(self.doubtful, 1)
-        return false * NO_WHEN_FALSE.high + (1 - false) * self.when_true.high
+        return false * self.noes.false.high + (1 - false) * self.when_true.high
 
     def p_value(self, noes: int, answers: int, whole: bool) -> float:
         """With the judge at its readiest to deny. `whole` says that the planned sample is done."""
         if self.allowed == self.doubtful:
             return 1.0
-        rates = NO_WHEN_FALSE.high, self.when_true.high
+        rates = self.noes.false.high, self.when_true.high
         tail = exact_tail(noes, answers, self.allowed, self.doubtful, rates) if whole else None
         return p_value(e_value(noes, answers, self.null), tail)
 
     def false_rate(self, noes: int, answers: int) -> Interval:
         share, when_true = wilson(noes, answers), self.when_true
-        low = corrected(share.low, when_true.high, NO_WHEN_FALSE.high)
-        usual = corrected(share.estimate, when_true.usual, NO_WHEN_FALSE.usual)
-        high = corrected(share.high, when_true.low, NO_WHEN_FALSE.low)
+        low = corrected(share.low, when_true.high, self.noes.false.high)
+        usual = corrected(share.estimate, when_true.usual, self.noes.false.usual)
+        high = corrected(share.high, when_true.low, self.noes.false.low)
         return Interval(
             low=self._overall(low, OVERLOOKED.low),
             estimate=self._overall(usual, OVERLOOKED.usual),

@@ -7,13 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from capcheck.auditor.close_up import close_ups
 from capcheck.auditor.images import Images
 from capcheck.auditor.record import ANSWERS
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import Advance, track
 from capcheck.core.types import ClaimKind
-from capcheck.detectors.judge import EVEN_ODDS
+from capcheck.detectors.judge import EVEN_ODDS, ChatJudge
 from capcheck.detectors.protocols import Answer, Judge, Question
+
+CLOSE_UP = "close-up"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Panel:
         self._judge = judge
         self.firm_below: float = getattr(judge, "firm_below", EVEN_ODDS)
         self._images = images
-        self._answers: dict[tuple[int, str], Answer] = {}
+        self.close_up_from = (
+            judge.close_up_from if isinstance(judge, ChatJudge) and images.has_regions else None
+        )
+        self._answers: dict[tuple[tuple[int, str], bool], Answer] = {}
         self._log: list[dict[str, Any]] = []
         self._limit = 0
         self._advance: Advance = lambda steps: None
@@ -59,20 +65,21 @@ class Panel:
         with track(title, budget) as self._advance:
             yield
 
-    def knows(self, query: Query) -> bool:
-        return query.key in self._answers
+    def knows(self, query: Query, close: bool = False) -> bool:
+        return (query.key, close) in self._answers
 
     def ask(
         self, queries: Sequence[Query], purpose: str, patterns: Sequence[str] = ()
     ) -> list[float | None]:
         """The probability that each claim is true. The caller keeps within `left`."""
-        new = list({query.key: query for query in queries if not self.knows(query)}.values())
+        close = purpose == CLOSE_UP
+        new = list({one.key: one for one in queries if not self.knows(one, close)}.values())
         new.sort(key=lambda query: query.position)  # an image's questions are cheaper together
         step = getattr(self._judge, "batch_size", None) or max(len(new), 1)
         for start in range(0, len(new), step):
-            self._put(new[start : start + step])
+            self._put(new[start : start + step], close)
         for index, query in enumerate(queries):
-            answer = self._answers[query.key]
+            answer = self._answers[query.key, close]
             self._log.append(
                 {
                     "sample_id": query.sample_id,
@@ -85,15 +92,19 @@ class Panel:
                     "reason": answer.reason,
                 }
             )
-        return [_truth(query, self._answers[query.key].probability) for query in queries]
+        return [_truth(one, self._answers[one.key, close].probability) for one in queries]
 
     def table(self, patterns: Sequence[str]) -> pl.DataFrame:
         """Every answer. One for a candidate that is not among `patterns` names no pattern."""
         listed = pl.when(pl.col("pattern").is_in(patterns)).then("pattern")
         return pl.DataFrame(self._log, schema=ANSWERS).with_columns(listed)
 
-    def _put(self, queries: Sequence[Query]) -> None:
-        pictures = self._images.pictures([query.position for query in queries])
+    def _put(self, queries: Sequence[Query], close: bool) -> None:
+        positions = [query.position for query in queries]
+        if close:
+            pictures = close_ups(self._images, positions, [query.concept for query in queries])
+        else:
+            pictures = self._images.pictures(positions)
         questions = [
             Question(picture, query.concept, query.kind, query.subject)
             for picture, query in zip(pictures, queries, strict=True)
@@ -104,7 +115,7 @@ class Panel:
                 "A judge's answer() must return one Answer for each question, with a probability "
                 "from 0 to 1, or None."
             )
-        self._answers.update(zip((query.key for query in queries), answers, strict=True))
+        self._answers.update(zip(((one.key, close) for one in queries), answers, strict=True))
         self._advance(len(queries))
 
 

@@ -123,7 +123,7 @@ class Audit:
             if not (candidates and search):
                 return []
             extents = measure(candidates, search, images, mentions)
-            trials = shortlist([Trial(extent, floor) for extent in extents])
+            trials = shortlist([Trial.before(panel, extent, floor) for extent in extents])
         if panel:
             budget = int(PATTERN_SHARE * self.settings.judge_budget)
             with self._timing("confirm"), panel.spending("Confirming patterns", budget):

@@ -1,12 +1,15 @@
 """One candidate before the judge: its answers so far, and what they show."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from capcheck.auditor.extent import MIN_CONTROLS, Extent
-from capcheck.auditor.judge_error import RateTest, hidden_share
+from capcheck.auditor.judge_error import ONE_LOOK, TWO_LOOKS, RateTest, hidden_share
+from capcheck.auditor.panel import Panel
+from capcheck.auditor.sequential import FALSE_DISCOVERY_RATE
 from capcheck.auditor.stats import wilson
 from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
@@ -16,11 +19,14 @@ MOST_DRAWS = 48
 FEWEST_ANSWERS = 10
 DRAWS_PER_ROUND = 4
 # A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
-# share plus this. One round is enough only if it has no "no" at all. Giving up early can lose a
-# pattern, but never makes a false one.
+# share plus this, or too low for the draws that are left to pass. One round is enough only if it
+# has no "no" at all. Giving up early can lose a pattern, but never makes a false one.
 HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 # The share of controls that the judge must get right.
 CONTROLS_RIGHT = 0.7
+# On labelled photos, naming every thing too small to see would put a claim on about this share of
+# a trigger's images at most. A commoner claim needs no close-ups.
+CLOSE_UP_SHARE = 0.4
 
 Side = Literal["present", "absent"]
 
@@ -30,12 +36,22 @@ class Trial:
     extent: Extent
     floor: float
     firm_below: float = EVEN_ODDS
+    close_up_from: float | None = None
+    """A firm no at this probability or more counts only if a close-up draws it again."""
     truths: list[float | None] = field(default_factory=list)
     """For each draw so far, the judge's probability that the claim is true."""
     controls: dict[Side, list[float | None]] = field(default_factory=dict)
     """The same for each side's controls, once they have been asked."""
     status: PatternStatus = "suspected"
     reason: str = "No judge was used, so this rests on the detector alone."
+
+    @classmethod
+    def before(cls, panel: Panel | None, extent: Extent, floor: float) -> "Trial":
+        if panel is None:
+            return cls(extent, floor)
+        seen, kind = extent.with_trigger, extent.candidate.group.kind
+        small = kind in ("object", "tag") and seen.claimed < CLOSE_UP_SHARE * seen.images
+        return cls(extent, floor, panel.firm_below, panel.close_up_from if small else None)
 
     @cached_property
     def test(self) -> RateTest:
@@ -44,7 +60,8 @@ class Trial:
         if candidate.group.kind == "absence":
             share = 0  # overlooking a thing cannot make its denial look false
         hidden = share * extent.with_trigger.images
-        return RateTest(self.floor, extent.units, len(extent.draws), hidden)
+        errors = TWO_LOOKS if self.close_up_from else ONE_LOOK
+        return RateTest(self.floor, extent.units, len(extent.draws), hidden, errors)
 
     def count(self, truths: Sequence[float | None]) -> Tally:
         given = [truth for truth in truths if truth is not None]
@@ -95,7 +112,13 @@ class Trial:
         noes, answers = self.tally.no, self.tally.answers
         if not answers or (noes and len(self.truths) <= DRAWS_PER_ROUND and self.draws_left):
             return False
-        return wilson(noes, answers, HOPELESS_Z).high < min(self.test.null + HOPELESS_MARGIN, 1)
+        best, left = wilson(noes, answers, HOPELESS_Z).high, self.draws_left
+        if best < min(self.test.null + HOPELESS_MARGIN, 1):
+            return True
+        if not (left and self.testable):
+            return False
+        hoped = self.test.p_value(noes + math.ceil(best * left), answers + left, whole=True)
+        return hoped > FALSE_DISCOVERY_RATE
 
     @property
     def p_value(self) -> float:

@@ -106,7 +106,7 @@ def _decide_claims(
     scores: Scores, mentions: pl.DataFrame, answers: pl.DataFrame, calibration: Calibration
 ) -> pl.DataFrame:
     keys = ["image_key", "concept"]
-    judged = answers.drop_nulls("probability").unique(keys).select(*keys, judge="probability")
+    judged = answers.group_by(keys).agg(judge=pl.col("probability").max())  # of it and its close-up
     claims = (
         scores.claims.join(
             scores.samples.select("image_key", sample_id="id"),

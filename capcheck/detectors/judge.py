@@ -17,6 +17,8 @@ CHOICES = ("Yes", "No")
 # that are there, and is sure of most that are not. Other judges are taken at their word.
 EVEN_ODDS = 0.5
 FIRM_BELOW = {DEFAULT_JUDGE: 0.2}
+# From this probability up, a close-up often makes a judge see a small thing that it first denied.
+CLOSE_UP_FROM = {DEFAULT_JUDGE: 0.01}
 # Asked for one of a pair, a judge that sees both often says no.
 _PAIRED = frozenset(
     "boot chopstick earring glove mitten sandal shoe skate ski slipper sneaker sock".split()  # noqa: SIM905
@@ -30,6 +32,7 @@ class ChatJudge:
         self.info = model.info
         self.batch_size = model.batch_size
         self.firm_below = FIRM_BELOW.get(model.info.spec, EVEN_ODDS)
+        self.close_up_from = CLOSE_UP_FROM.get(model.info.spec)
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         requests = [Request(_prompt(asked), (asked.picture,), CHOICES) for asked in questions]

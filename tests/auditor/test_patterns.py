@@ -145,6 +145,21 @@ def test_the_run_warns_when_small_things_could_explain_a_confirmed_claim(audit, 
     assert [text.endswith(": sofa.") for text in notes] == [True] * warned
 
 
+def test_a_candidate_is_given_up_when_its_last_draws_could_not_confirm_it(audit):
+    class EveryOther:
+        asked = 0
+
+        def answer(self, questions):
+            numbers = range(self.asked, self.asked + len(questions))
+            self.asked += len(questions)
+            return [capcheck.Answer(number % 2) for number in numbers]
+
+    pairs, planted = world.make_pairs(claim="sofa", strength=0.4)
+    (pattern,) = audit(pairs, judge=EveryOther()).patterns
+    assert (pattern.status, pattern.tally.no, pattern.tally.yes) == ("suspected", 4, 4)
+    assert len(planted) > 12 and "too few to be sure" in pattern.reason
+
+
 def test_true_mentions_do_not_drown_the_false_ones(audit):
     pairs = world.make_pairs()[0]
     false = set()

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 from capcheck.auditor import duplicates
 from capcheck.auditor.association import best_cut, logistic_gains, mixture
-from capcheck.auditor.judge_error import RateTest
+from capcheck.auditor.judge_error import ONE_LOOK, TWO_LOOKS, RateTest
 from capcheck.auditor.sequential import discoveries, e_value, exact_tail
 from capcheck.auditor.stats import auroc, wilson
 
@@ -26,13 +26,16 @@ def test_an_e_value_averages_one_at_the_null(trials, null):
 
 
 @pytest.mark.parametrize(("rows", "doubtful"), [(48, 48), (400, 400), (400, 200)])
-def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(rows, doubtful):
+@pytest.mark.parametrize(("noes", "rates"), [(ONE_LOOK, (0.95, 0.2)), (TWO_LOOKS, (0.91, 0.12))])
+def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(
+    rows, doubtful, noes, rates
+):
     rng = np.random.default_rng(0)
     false = rng.random((4000, doubtful)).argsort(axis=1)[:, :48] < rows / 4
-    runs = np.cumsum(rng.random(false.shape) < np.where(false, 0.95, 0.2), axis=1)
-    test = RateTest(0.25, rows, doubtful)
+    runs = np.cumsum(rng.random(false.shape) < np.where(false, *rates), axis=1)
+    test = RateTest(0.25, rows, doubtful, noes=noes)
     table = np.array(
-        [[test.p_value(min(noes, n), n, n == 48) for noes in range(49)] for n in range(1, 49)]
+        [[test.p_value(min(hits, n), n, n == 48) for hits in range(49)] for n in range(1, 49)]
     )
     assert 0.01 < (table[np.arange(48), runs].min(axis=1) <= 0.05).mean() <= 0.05
 

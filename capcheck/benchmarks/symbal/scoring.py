@@ -6,6 +6,7 @@ from statistics import fmean, median
 import polars as pl
 from pydantic import BaseModel
 
+from capcheck.auditor.panel import CLOSE_UP
 from capcheck.auditor.pipeline import Audit
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import bootstrap, rows_of, share
@@ -64,14 +65,16 @@ def score_set(
     labels: Labels,
 ) -> SetResult:
     flagged = set(audit.tables["samples"].filter(pl.col("status") == "flagged")["row"])
-    answers = audit.tables.get("answers")
+    answers, close = audit.tables.get("answers"), pl.col("purpose") == CLOSE_UP
     result = SetResult(
         name=made.name,
         plant=made.plant,
         planted_rows=len(made.planted),
         cramers_v=made.cramers_v,
         patterns=audit.record.patterns,
-        questions=0 if answers is None else answers.select("image_key", "concept").n_unique(),
+        questions=0
+        if answers is None
+        else answers.select("image_key", "concept", close).n_unique(),
         others_flagged=len(flagged - made.planted) / (len(photos) - len(made.planted)),
     )
     if (plant := made.plant) is None:
