@@ -18,6 +18,7 @@ from capcheck.auditor.verdicts import judge_evidence
 from capcheck.benchmarks import measures
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, bootstrap, percent, separation, share
+from capcheck.benchmarks.saving import save_results
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say, track
 from capcheck.core.text import digest
@@ -97,7 +98,7 @@ def run_claims(
     tables = [
         Table(title, ["Captions", *COLUMNS[title]], rows) for title, rows in found.items() if rows
     ]
-    measures.save_results(out, "Claims against labels", NOTES, tables, models, {"plan": vars(plan)})
+    save_results(out, "Claims against labels", NOTES, tables, {"plan": vars(plan)}, models.infos())
     return tables
 
 

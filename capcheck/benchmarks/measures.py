@@ -1,9 +1,6 @@
-"""What the benchmarks of the whole audit share: auditing in memory, and writing figures."""
+"""What the benchmarks of the whole audit share: auditing in memory, and working out figures."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,11 +12,8 @@ from capcheck.auditor.settings import Settings
 from capcheck.auditor.stats import auroc, wilson
 from capcheck.benchmarks.labels import Labels
 from capcheck.core.errors import BadImage, CapcheckError
-from capcheck.core.files import write_atomic
 from capcheck.core.findings import Interval
 from capcheck.datasets import Dataset, open_dataset
-from capcheck.reports.results import results_page
-from capcheck.reports.tables import Table
 
 RESAMPLES = 400
 
@@ -89,22 +83,3 @@ def separation(groups: list[np.ndarray]) -> float:
     """AUROC over groups of (score, is true) rows."""
     scores, true = np.concatenate(groups).T
     return auroc(scores[true == 1], scores[true == 0]) if 0 < true.mean() < 1 else np.nan
-
-
-def save_results(
-    out: Path,
-    title: str,
-    notes: Sequence[str],
-    tables: Sequence[Table],
-    models: Models,
-    details: Mapping[str, Any],
-) -> None:
-    document = {
-        "format": 1,
-        "models": {role: asdict(info) for role, info in models.infos().items()},
-        "notes": notes,
-        "tables": [asdict(table) for table in tables],
-        **details,
-    }
-    write_atomic(out / "results.html", results_page(title, notes, tables))
-    write_atomic(out / "results.json", json.dumps(document, indent=1) + "\n")

@@ -1,25 +1,20 @@
 """Measuring time and memory."""
 
-import json
 import multiprocessing
 import os
 import platform
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 from capcheck.core.errors import CapcheckError
-from capcheck.core.files import write_atomic
 from capcheck.core.progress import showing_progress
-from capcheck.reports.results import results_page
-from capcheck.reports.tables import Table
 
 T = TypeVar("T")
 
@@ -73,11 +68,3 @@ def _read(path: str) -> str:
     with suppress(OSError):
         return Path(path).read_text()
     return ""
-
-
-def save_timings(
-    out: Path, title: str, notes: Sequence[str], tables: Sequence[Table], details: Mapping[str, Any]
-) -> None:
-    document = {"format": 1, "notes": notes, "tables": list(map(asdict, tables)), **details}
-    write_atomic(out / "results.html", results_page(title, notes, tables))
-    write_atomic(out / "results.json", json.dumps(document, indent=1) + "\n")

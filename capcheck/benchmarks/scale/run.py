@@ -15,6 +15,7 @@ from capcheck.auditor.pipeline import Audit
 from capcheck.auditor.run import Run, check_destination, save_run, writing_run
 from capcheck.auditor.settings import Settings
 from capcheck.benchmarks import timing
+from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.scale import world
 from capcheck.core.progress import say
 from capcheck.datasets import open_dataset
@@ -56,7 +57,7 @@ def run_scale(
             results.append(timing.in_new_process(_measure, data, planted, regions, seed, folder))
     tables = _tables(results)
     notes = [f"{timing.hardware()}; {'with' if regions else 'without'} regions.", *NOTES]
-    timing.save_timings(out, "Scale", notes, tables, {"runs": list(map(asdict, results))})
+    save_results(out, "Scale", notes, tables, {"runs": list(map(asdict, results))})
     return tables, notes
 
 

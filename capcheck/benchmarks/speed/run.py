@@ -14,6 +14,7 @@ from PIL import Image
 
 from capcheck.benchmarks import timing
 from capcheck.benchmarks.labels import Labels
+from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.speed.fidelity import fidelity
 from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
 from capcheck.core.errors import BadImage, CapcheckError
@@ -66,7 +67,7 @@ def run_speed(
         tables.append(Table(f"{runtime} against float torch", ["", "Value"], rows))
     notes = [f"{len(pairs):,} pairs; {plan.encoder}; {runtime}; {timing.hardware()}.", *NOTES]
     stored = {name: [trial.model_dump() for trial in found] for name, found in trials.items()}
-    timing.save_timings(out, "Speed of the scan", notes, tables, {"trials": stored})
+    save_results(out, "Speed of the scan", notes, tables, {"trials": stored})
     return tables, notes
 
 

@@ -12,7 +12,8 @@ from capcheck.auditor.models import Models, load_models
 from capcheck.auditor.settings import Settings
 from capcheck.auditor.stats import auroc
 from capcheck.benchmarks.labels import Labels
-from capcheck.benchmarks.measures import audit_pairs, labelled_captions, save_results
+from capcheck.benchmarks.measures import audit_pairs, labelled_captions
+from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.symbal.baselines import baselines
 from capcheck.benchmarks.symbal.planting import Photo, PlantedSet, Planter
 from capcheck.benchmarks.symbal.scoring import SetResult, score_set, summary_tables
@@ -57,7 +58,7 @@ def run_symbal(
             results.append(bench.resume(made, out / "sets"))
     tables = summary_tables(results)
     details = {"plan": vars(plan), "sets": [result.model_dump() for result in results]}
-    save_results(out, "Planted errors", NOTES, tables, bench.models, details)
+    save_results(out, "Planted errors", NOTES, tables, details, bench.models.infos())
     return tables
 
 
