@@ -10,15 +10,16 @@ from importlib.resources import files
 from capcheck.core.wording import is_plural, with_article
 from capcheck.detectors.protocols import Answer, Question
 from capcheck.models.chat import ChatModel, Reply, Request
+from capcheck.models.runtime import Runtime
 from capcheck.models.specs import DEFAULT_JUDGE
 
 CHOICES = ("Yes", "No")
-# The probability below which a judge's no is firm. The default judge hesitates over small things
-# that are there, and is sure of most that are not. Other judges are taken at their word.
 EVEN_ODDS = 0.5
-FIRM_BELOW = {DEFAULT_JUDGE: 0.2}
-# From this probability up, a close-up often makes a judge see a small thing that it first denied.
-CLOSE_UP_FROM = {DEFAULT_JUDGE: 0.01}
+# The default judge hesitates over small things that are there, and is sure of most that are not.
+# So its no is firm only below the first probability. From the second up, a close-up often makes it
+# see what it denied. In int8 its odds of a yes are about half those in float, hence two pairs.
+# Other judges are taken at their word.
+FLOAT_BARS, INT8_BARS = (0.35, 0.02), (0.2, 0.01)
 # Asked for one of a pair, a judge that sees both often says no.
 _PAIRED = frozenset(
     "boot chopstick earring glove mitten sandal shoe skate ski slipper sneaker sock".split()  # noqa: SIM905
@@ -31,8 +32,11 @@ class ChatJudge:
         self.model = model
         self.info = model.info
         self.batch_size = model.batch_size
-        self.firm_below = FIRM_BELOW.get(model.info.spec, EVEN_ODDS)
-        self.close_up_from = CLOSE_UP_FROM.get(model.info.spec)
+        self.firm_below = EVEN_ODDS
+        self.close_up_from: float | None = None
+        if model.info.spec == DEFAULT_JUDGE:
+            int8 = Runtime(model.info.runtime or "").int8
+            self.firm_below, self.close_up_from = INT8_BARS if int8 else FLOAT_BARS
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         requests = [Request(_prompt(asked), (asked.picture,), CHOICES) for asked in questions]

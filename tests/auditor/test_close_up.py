@@ -83,6 +83,29 @@ def test_a_no_beyond_doubt_needs_no_close_up(audit, monkeypatch):
     assert run.confirmed and "close-up" not in run.answers["purpose"]
 
 
+@pytest.mark.parametrize(
+    ("runtime", "doubt", "status", "close_ups"),
+    [
+        ("cpu-int8", 0.3, "suspected", False),
+        ("cpu-float", 0.3, "confirmed", True),
+        ("cpu-int8", 0.015, "confirmed", True),
+        ("cuda", 0.015, "confirmed", False),
+    ],
+)
+def test_the_default_judge_is_read_on_its_runtimes_scale(
+    audit, monkeypatch, runtime, doubt, status, close_ups
+):
+    def judge(spec, cache):
+        model = ShortSighted(spec, cache)
+        model.doubt, model.info.runtime = doubt, runtime
+        return model
+
+    monkeypatch.setattr("capcheck.models.local_chat.LocalChat", judge)
+    run = audit(sofa_pairs(true=False))
+    assert [pattern.status for pattern in run.patterns] == [status]
+    assert ("close-up" in run.answers["purpose"]) == close_ups
+
+
 def test_a_claim_too_common_to_be_of_small_things_needs_no_close_up(audit):
     run = audit(sofa_pairs(true=False, share=0.6))
     assert run.confirmed and "close-up" not in run.answers["purpose"]
