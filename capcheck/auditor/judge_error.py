@@ -36,6 +36,7 @@ class Noes:
     hidden: Rate
 
 
+# The second is for the default judge, where a close-up must repeat its no.
 ONE_LOOK = Noes(Rate(0.7, 0.88, 0.95), Rate(0.02, 0.15, 0.2), Rate(0.02, 0.5, 0.75))
 TWO_LOOKS = Noes(Rate(0.65, 0.84, 0.91), Rate(0.02, 0.09, 0.12), Rate(0.02, 0.38, 0.57))
 # The share of false claims that the detector plainly bears out, so that the judge never sees them.
