@@ -24,8 +24,8 @@ DRAWS_PER_ROUND = 4
 HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 # The share of controls that the judge must get right.
 CONTROLS_RIGHT = 0.7
-# On labelled photos, naming every thing too small to see would put a claim on about this share of
-# a trigger's images at most. A commoner claim needs no close-ups.
+# A claim on more than this share of its trigger's images gets no close-ups. It is twice the most
+# that made a false pattern in true captions that name half of all labelled things.
 CLOSE_UP_SHARE = 0.4
 
 Side = Literal["present", "absent"]

@@ -65,16 +65,15 @@ def score_set(
     labels: Labels,
 ) -> SetResult:
     flagged = set(audit.tables["samples"].filter(pl.col("status") == "flagged")["row"])
-    answers, close = audit.tables.get("answers"), pl.col("purpose") == CLOSE_UP
+    answers = audit.tables.get("answers")
+    question = "image_key", "concept", pl.col("purpose") == CLOSE_UP
     result = SetResult(
         name=made.name,
         plant=made.plant,
         planted_rows=len(made.planted),
         cramers_v=made.cramers_v,
         patterns=audit.record.patterns,
-        questions=0
-        if answers is None
-        else answers.select("image_key", "concept", close).n_unique(),
+        questions=0 if answers is None else answers.select(question).n_unique(),
         others_flagged=len(flagged - made.planted) / (len(photos) - len(made.planted)),
     )
     if (plant := made.plant) is None:
