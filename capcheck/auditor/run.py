@@ -20,6 +20,8 @@ REPORT = "report.html"
 THUMBNAILS = "thumbnails.parquet"
 LOCK = ".capcheck.lock"
 TABLES = {"samples": SAMPLES, "claims": CLAIMS, "answers": ANSWERS, "map": MAP}
+# Without these a table says nothing. Any other column may be newer than the run.
+ESSENTIAL = ("id", "status", "claim_id", "sample_id", "verdict")
 
 
 class Run:
@@ -81,7 +83,7 @@ class Run:
             return pl.DataFrame(schema=TABLES[name])
         path = self.path / f"{name}.parquet"
         try:
-            return pl.read_parquet(path, glob=False).select(TABLES[name].names())
+            return conformed(pl.read_parquet(path, glob=False), TABLES[name])
         except (OSError, pl.exceptions.PolarsError) as error:
             raise CapcheckError(
                 f"{path} is missing or damaged. Run the audit again to rebuild it."
@@ -89,6 +91,13 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.counts}, {len(self.confirmed)} confirmed patterns>"
+
+
+def conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The schema's columns, in its order. One that the table lacks is null."""
+    lacking = [name for name in schema if name not in table and name not in ESSENTIAL]
+    filled = table.with_columns(pl.lit(None, schema[name]).alias(name) for name in lacking)
+    return filled.select(schema.names())
 
 
 def _read_record(folder: Path) -> RunRecord:
@@ -161,7 +170,7 @@ def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]
         (folder / stale).unlink(missing_ok=True)
     for name, schema in TABLES.items():
         table = tables.get(name, pl.DataFrame(schema=schema))
-        write_table(folder / f"{name}.parquet", table.select(schema.names()).cast(schema))
+        write_table(folder / f"{name}.parquet", conformed(table, schema).cast(schema))
     _write_record(folder, record)
     return Run(folder)
 
