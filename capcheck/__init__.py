@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from capcheck.api import audit, load
-    from capcheck.auditor.compare import compare
-    from capcheck.auditor.export import export
-    from capcheck.auditor.gate import gate
-    from capcheck.auditor.run import Run
     from capcheck.core.errors import CapcheckError
+    from capcheck.decisions.compare.comparison import compare
+    from capcheck.decisions.export.clean_copy import export
+    from capcheck.decisions.gate.rules import gate
     from capcheck.detectors.protocols import Answer, Assessment, Detector, Judge, Thresholds
     from capcheck.models.hosted import Hosted
+    from capcheck.runs.folder import Run
     from capcheck.summarizers.protocols import Summarizer, Summary
 
 __all__ = [
@@ -25,10 +25,10 @@ __all__ = [
 
 _HOMES = {
     "api": ("audit", "load"),
-    "auditor.compare": ("compare",),
-    "auditor.export": ("export",),
-    "auditor.gate": ("gate",),
-    "auditor.run": ("Run",),
+    "decisions.compare.comparison": ("compare",),
+    "decisions.export.clean_copy": ("export",),
+    "decisions.gate.rules": ("gate",),
+    "runs.folder": ("Run",),
     "core.errors": ("CapcheckError",),
     "detectors.protocols": ("Answer", "Assessment", "Detector", "Judge", "Thresholds"),
     "models.hosted": ("Hosted",),

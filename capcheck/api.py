@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from capcheck.auditor.models import load_models
+from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.pipeline import Audit
-from capcheck.auditor.run import Run, check_destination, save_run, writing_run
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import showing_progress
@@ -18,6 +17,7 @@ from capcheck.models.cache import Cache
 from capcheck.models.hosted import Hosted
 from capcheck.reports.html import write_report
 from capcheck.reports.thumbnails import save_thumbnails
+from capcheck.runs.folder import Run, check_destination, save_run, writing_run
 from capcheck.summarizers.protocols import Summarizer
 
 PathLike = str | os.PathLike[str]

@@ -199,7 +199,7 @@ def start_audit(request, *arguments):
     [
         ("tests.world.seen_in", 50),
         ("tests.world.seen_in", 85),
-        ("capcheck.auditor.run.write_table", 1),
+        ("capcheck.runs.folder.write_table", 1),
     ],
     ids=["scan", "judge", "saving"],
 )

@@ -1,1 +1,1 @@
-"""The two stages of an audit, the run folder, and what is done with a run."""
+"""The audit: from a dataset and its models to a run."""

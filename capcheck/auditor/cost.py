@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from capcheck.auditor.calibration import PAID_SHUFFLED_PAIRS
-from capcheck.auditor.describe import SUMMARIZED
+from capcheck.auditor.evidence.calibration import PAID_SHUFFLED_PAIRS
+from capcheck.auditor.patterns.describe import SUMMARIZED
 from capcheck.auditor.settings import Settings
+from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import BadImage
 from capcheck.core.findings import Pattern
 from capcheck.core.progress import track
@@ -16,7 +17,6 @@ from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
 from capcheck.datasets.images import picture_of
 from capcheck.detectors import judge_detector
-from capcheck.detectors.claims import parse_caption
 from capcheck.detectors.judge import CHOICES
 from capcheck.detectors.protocols import Item
 from capcheck.models.budget import Tokens
@@ -54,7 +54,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Forecast:
     rows: int
     uses: list[Use]
     notes: list[str]
@@ -80,13 +80,13 @@ class _Survey:
     sizes: list[Size]
 
 
-def estimate_cost(dataset: Dataset, settings: Settings) -> Estimate:
+def estimate_cost(dataset: Dataset, settings: Settings) -> Forecast:
     """As if the cache were empty and the judge's whole budget were spent."""
     survey = _survey(dataset, settings)
     judge = _spec(settings.judge, off="none")
     summarizer = judge if settings.summarizer is None else _spec(settings.summarizer, "template")
     if not survey.items:
-        return Estimate(survey.rows, [], ["None of the rows that were tried can be scored."])
+        return Forecast(survey.rows, [], ["None of the rows that were tried can be scored."])
     uses: list[Use] = []
     notes: list[str] = []
     if judge and settings.detector == "judge":
@@ -102,7 +102,7 @@ def estimate_cost(dataset: Dataset, settings: Settings) -> Estimate:
         notes.append(f"The summarizer's figure is for its limit of {SUMMARIZED} patterns.")
     if any(use.tokens for use in uses):
         notes.append("Cached answers are free. Thinking and retries cost more: see --max-cost.")
-    return Estimate(survey.rows, uses, notes)
+    return Forecast(survey.rows, uses, notes)
 
 
 def _survey(dataset: Dataset, settings: Settings) -> _Survey:

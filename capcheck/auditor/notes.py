@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.record import Note, RunRecord
 from capcheck.core.findings import Prevalence
+from capcheck.runs.record import Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
 MIN_IMAGES_FOR_PATTERNS = 100

@@ -10,26 +10,26 @@ from importlib.metadata import version
 
 import polars as pl
 
-from capcheck.auditor import verdicts
-from capcheck.auditor.calibration import calibrate, check_alignment, shuffle
-from capcheck.auditor.confirm import confirm, shortlist, smallest_pattern
-from capcheck.auditor.describe import describe, rank, summarize
-from capcheck.auditor.estimate import Estimate, estimate_false_share
-from capcheck.auditor.extent import measure
+from capcheck.auditor.evidence import verdicts
+from capcheck.auditor.evidence.calibration import calibrate, check_alignment, shuffle
+from capcheck.auditor.evidence.false_share import FalseShare, estimate_false_share
+from capcheck.auditor.evidence.mentions import list_mentions
+from capcheck.auditor.evidence.questioning import Panel
 from capcheck.auditor.images import Images
-from capcheck.auditor.layout import lay_out
-from capcheck.auditor.mentions import list_mentions
-from capcheck.auditor.models import Models
+from capcheck.auditor.model_roles import Models
 from capcheck.auditor.notes import notes_on_data, notes_on_models, notes_on_patterns
-from capcheck.auditor.panel import Panel
-from capcheck.auditor.propose import SAMPLED_UNITS, propose
-from capcheck.auditor.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
-from capcheck.auditor.scan import Scanner, Scores, scan
+from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_pattern
+from capcheck.auditor.patterns.describe import describe, rank, summarize
+from capcheck.auditor.patterns.extent import measure
+from capcheck.auditor.patterns.image_map import lay_out
+from capcheck.auditor.patterns.propose import SAMPLED_UNITS, propose
+from capcheck.auditor.patterns.trial import Trial
+from capcheck.auditor.scan.scanner import Scanner, Scores, scan
 from capcheck.auditor.settings import Settings
-from capcheck.auditor.trial import Trial
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
 from capcheck.detectors.salience import Salience
+from capcheck.runs.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 
 # The judge's budget: patterns take what they need of the first share, the estimate up to the
 # second, and doubtful claims a little of whatever is left.
@@ -76,7 +76,7 @@ class Audit:
     def _scan(self, scanner: Scanner) -> Scores:
         fingerprints = self.dataset.fingerprints()
         if self.settings.engine == "ray":
-            from capcheck.auditor.ray_engine import scan_on_ray
+            from capcheck.auditor.scan.ray_engine import scan_on_ray
 
             scores = scan_on_ray(self.dataset, scanner, self.settings)
         else:
@@ -138,7 +138,7 @@ class Audit:
     def _judge_rows(
         self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
     ) -> None:
-        estimate = Estimate(None, "no judge was used")
+        estimate = FalseShare(None, "no judge was used")
         if panel and not self.patterns_only:
             budget, rows = self.settings.judge_budget, self.settings.row_budget
             with panel.spending("Estimating the false share", int(ESTIMATE_SHARE * budget)):

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.mentions import evidence
-from capcheck.auditor.models import Models, load_models
+from capcheck.auditor.evidence.mentions import evidence
+from capcheck.auditor.evidence.verdicts import judge_evidence
+from capcheck.auditor.model_roles import Models, load_models
 from capcheck.auditor.pipeline import Audit
 from capcheck.auditor.settings import Settings
-from capcheck.auditor.verdicts import judge_evidence
 from capcheck.benchmarks import measures
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, bootstrap, percent, separation, share

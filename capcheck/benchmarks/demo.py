@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capcheck.api import audit
-from capcheck.auditor.run import Run, writing_run
 from capcheck.benchmarks.demo_data import Planted, make_demo
 from capcheck.core.progress import say
+from capcheck.runs.folder import Run, writing_run
 
 # Enough for one pattern and the estimate, in minutes on two cores.
 JUDGE_BUDGET = 140

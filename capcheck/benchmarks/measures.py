@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.models import Models
+from capcheck.auditor.model_roles import Models
 from capcheck.auditor.pipeline import Audit
 from capcheck.auditor.settings import Settings
-from capcheck.auditor.stats import auroc, wilson
 from capcheck.benchmarks.labels import Labels
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.findings import Interval
 from capcheck.datasets import Dataset, open_dataset
+from capcheck.stats.intervals import auroc, wilson
 
 RESAMPLES = 400
 

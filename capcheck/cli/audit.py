@@ -65,9 +65,9 @@ def command(
     if out is None and not dry_run:
         raise click.UsageError("Say where the results go, with -o RUN.")
     from capcheck.api import run_audit
-    from capcheck.auditor.policy import read_policy
     from capcheck.auditor.settings import Settings
     from capcheck.datasets import ReadOptions, open_dataset
+    from capcheck.decisions.gate.policy import read_policy
     from capcheck.reports.dry_run import print_dry_run
     from capcheck.reports.terminal import print_summary
 

@@ -36,10 +36,10 @@ def command(
 
     For two judges on the same data and seed, also show how far they agree.
     """
-    from capcheck.auditor.compare import compare
-    from capcheck.auditor.run import Run
     from capcheck.core.files import write_atomic
+    from capcheck.decisions.compare.comparison import compare
     from capcheck.reports.comparison import print_comparison
+    from capcheck.runs.folder import Run
 
     refuse_overwriting(list(filter(None, [json, html])), runs=[run_a, run_b], files=[review])
     a, b = Run(run_a), Run(run_b)

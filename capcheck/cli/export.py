@@ -34,8 +34,8 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
 
     Unscored and unaudited rows are left out. The source is never changed.
     """
-    from capcheck.auditor.export import export
     from capcheck.core.text import printable
+    from capcheck.decisions.export.clean_copy import export
 
     result = export(run, out, **options)
     lines = [f"{result.kept:>9,} kept unchanged"]

@@ -54,9 +54,9 @@ def gate_and_exit(
     files: Mapping[str, Path | None] | None = None,
 ) -> None:
     """Print the verdict, write it to a file for each format named, and exit with its status."""
-    from capcheck.auditor.gate import gate
     from capcheck.core.files import write_atomic
-    from capcheck.reports.verdict import FORMATS
+    from capcheck.decisions.gate.rules import gate
+    from capcheck.reports.gate_result import FORMATS
 
     wanted = {name: path for name, path in (files or {}).items() if path}
     refuse_overwriting(list(wanted.values()), runs=[run, baseline], files=[policy, review])
@@ -70,7 +70,7 @@ def gate_and_exit(
 def refuse_overwriting(
     outputs: list[Path], *, runs: list[Path | None], files: list[Path | None]
 ) -> None:
-    from capcheck.auditor.run import RECORD, TABLES
+    from capcheck.runs.folder import RECORD, TABLES
 
     own = [RECORD, *(f"{table}.parquet" for table in TABLES)]
     inputs = [*filter(None, files), *(run / name for run in filter(None, runs) for name in own)]

@@ -34,3 +34,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomic(path: Path, content: str | bytes) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def read_text(path: str | os.PathLike[str], what: str) -> str:
+    """A small file that a person may have saved on Windows."""
+    try:
+        data = Path(path).read_bytes()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise CapcheckError(f"Cannot read the {what} {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise CapcheckError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from error

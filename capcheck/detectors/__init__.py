@@ -1,1 +1,1 @@
-"""Claim extraction, and the detectors and judges that check claims against images."""
+"""The sources that check claims against images."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from capcheck.claims.parsing import parse_caption
 from capcheck.core.types import Claim
-from capcheck.detectors.claims import parse_caption
 from capcheck.detectors.encoder import caption_score
 from capcheck.detectors.passages import passages
 from capcheck.detectors.protocols import Assessment, Item, Thresholds

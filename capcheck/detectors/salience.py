@@ -26,7 +26,7 @@ TEXTS_PER_STEP = 64
 
 @cache
 def vocabulary() -> tuple[str, ...]:
-    lines = files(__package__).joinpath("vocabulary.txt").read_text().splitlines()
+    lines = files("capcheck.claims").joinpath("vocabulary.txt").read_text().splitlines()
     return tuple(line for line in lines if line and not line.startswith("#"))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
 from capcheck.reports.page import readable
 from capcheck.reports.selection import ranked_causes, shown_points
 from capcheck.reports.words import shorten
+from capcheck.runs.folder import Run
 
 STATUSES = ("flagged", "passed", "unscored")
 BINS = 36

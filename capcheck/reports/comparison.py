@@ -1,10 +1,10 @@
 """Two runs side by side, on the terminal."""
 
-from capcheck.auditor.agreement import JudgeAgreement
-from capcheck.auditor.changes import PatternChange
-from capcheck.auditor.compare import Comparison
 from capcheck.core.findings import Interval, Pattern
 from capcheck.core.text import printable
+from capcheck.decisions.changes import PatternChange
+from capcheck.decisions.compare.comparison import Comparison
+from capcheck.decisions.compare.judge_agreement import JudgeAgreement
 from capcheck.reports.tables import Table, print_tables
 
 DISAGREEMENTS_SHOWN = 10

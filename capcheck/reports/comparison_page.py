@@ -1,12 +1,12 @@
 """Two runs side by side, as a page."""
 
-from capcheck.auditor.compare import Comparison
-from capcheck.auditor.run import Run
+from capcheck.decisions.compare.comparison import Comparison
 from capcheck.reports.html import dataset_name
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
 from capcheck.reports.rows import Rows
 from capcheck.reports.thumbnails import load_thumbnails
+from capcheck.runs.folder import Run
 
 EXAMPLES = 4
 MOST_DISAGREEMENTS = 60

@@ -6,16 +6,16 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path, PurePath
 
-from capcheck.auditor.gate import gate, interrupted
-from capcheck.auditor.policy import Policy
-from capcheck.auditor.run import Run
 from capcheck.core.files import write_atomic
+from capcheck.decisions.gate.policy import Policy
+from capcheck.decisions.gate.rules import gate, interrupted
 from capcheck.reports import charts
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
 from capcheck.reports.rows import Rows
 from capcheck.reports.thumbnails import load_thumbnails
 from capcheck.reports.words import without_secrets
+from capcheck.runs.folder import Run
 
 PolicyLike = Policy | str | os.PathLike[str] | None
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import polars as pl
 
-from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
 from capcheck.core.types import Span
 from capcheck.reports.captions import Piece, excerpt, marked
@@ -17,6 +16,7 @@ from capcheck.reports.page import readable
 from capcheck.reports.pictures import Album
 from capcheck.reports.selection import gallery, shown_rows
 from capcheck.reports.words import claim_name, shorten
+from capcheck.runs.folder import Run
 
 BROWSER_BYTES = 2_200_000
 CAPTION_CHARACTERS = 4_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
+from capcheck.runs.folder import Run
 
 # With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
 MOST_ROWS = 1_000

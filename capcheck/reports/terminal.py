@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from capcheck.auditor.run import Run
 from capcheck.core.findings import Pattern
 from capcheck.core.text import printable
 from capcheck.reports.selection import ranked_causes
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
+from capcheck.runs.folder import Run
 
 MOST_PATTERNS = 5
 MOST_CAUSES = 3

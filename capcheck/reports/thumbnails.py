@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from capcheck.auditor.run import THUMBNAILS, Run
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.files import write_atomic
 from capcheck.core.progress import track
@@ -14,6 +13,7 @@ from capcheck.core.text import digest
 from capcheck.datasets.images import decode_image
 from capcheck.reports import pictures
 from capcheck.reports.selection import shown_points, shown_rows
+from capcheck.runs.folder import THUMBNAILS, Run
 
 SCHEMA = pl.Schema({"image_key": pl.String(), "webp": pl.Binary()})
 # Base64 adds a third, so these take at most 11.6 MB of the page.

@@ -125,7 +125,9 @@ def test_only_a_firm_no_counts_for_a_judge_that_says_what_is_firm(audit, firm_be
 
 @pytest.mark.parametrize(("every", "status"), [(19, "suspected"), (5, "confirmed")])
 def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, monkeypatch, every, status):
-    monkeypatch.setattr("capcheck.auditor.judge_error.HIDDEN_ANYWHERE", 0.05)  # for so few images
+    monkeypatch.setattr(
+        "capcheck.auditor.patterns.judge_error.HIDDEN_ANYWHERE", 0.05
+    )  # for so few images
     pairs = [
         (image, caption + " There is also a sofa." * (index % every == 0))
         for index, (image, caption) in enumerate(world.make_pairs(196)[0])

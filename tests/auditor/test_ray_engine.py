@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import capcheck
-from capcheck.auditor import parts
-from capcheck.auditor.ray_cluster import fit_workers, on_this_machine_only
+from capcheck.auditor.scan import resumable
+from capcheck.auditor.scan.ray_cluster import fit_workers, on_this_machine_only
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import open_dataset
@@ -50,7 +50,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_parts(toy_models, monkeypatch):
-    monkeypatch.setattr(parts, "ROWS_PER_PART", 40)
+    monkeypatch.setattr(resumable, "ROWS_PER_PART", 40)
 
 
 def logged(folder, name):
@@ -108,7 +108,7 @@ def test_a_deadly_row_is_unscored_and_a_damaged_file_is_reported(cluster, tmp_pa
 
 
 def test_endless_deaths_stop_the_scan(cluster, monkeypatch, tmp_path):
-    monkeypatch.setattr("capcheck.auditor.ray_engine.MOST_DEATHS", 1)
+    monkeypatch.setattr("capcheck.auditor.scan.ray_engine.MOST_DEATHS", 1)
     pairs, _ = world.make_pairs(2, seed=3)
     (cluster / f"{digest(pairs[0][0])}.always").touch()
     with pytest.raises(CapcheckError, match="workers died 1 times"):
@@ -152,8 +152,8 @@ def test_a_missing_extra_gives_its_install_command(cli, monkeypatch, tmp_path):
 
 def test_parts_are_read_rightly_in_any_order():
     with open_dataset(world.make_pairs(10)[0]) as dataset:
-        pieces, _ = parts.cut(dataset, 0, 3)
-        reader = parts.PartReader()
+        pieces, _ = resumable.cut(dataset, 0, 3)
+        reader = resumable.PartReader()
         read = [[int(one.id) for one in reader.read(dataset, pieces[i])] for i in (1, 3, 0, 0, 1)]
     assert read == [[3, 4, 5], [9], [0, 1, 2], [0, 1, 2], [3, 4, 5]]
 

@@ -60,7 +60,7 @@ def test_a_table_without_its_verdicts_is_damaged(stored):
 
 
 def test_it_reports(stored, cli):
-    result = cli("report", "run", "--policy", "policy.toml", "--review", "review.json")
+    result = cli("report", "run", "--policy", "policy.toml")
     assert result.exit_code == 0, result.output
     assert "captions claim a bottle that is not there" in Path("run/report.html").read_text()
 

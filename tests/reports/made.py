@@ -5,10 +5,10 @@ import io
 import polars as pl
 from PIL import Image
 
-from capcheck.auditor.record import ANSWERS, CLAIMS, MAP, SAMPLES, RunRecord
-from capcheck.auditor.run import save_run
 from capcheck.core.text import digest
 from capcheck.reports.thumbnails import save_thumbnails
+from capcheck.runs.folder import save_run
+from capcheck.runs.record import ANSWERS, CLAIMS, MAP, SAMPLES, RunRecord
 
 CREATED = "2026-01-02T03:04:05+00:00"
 BOTTLE = {

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from capcheck.auditor.compare import compare
-from capcheck.auditor.gate import gate
 from capcheck.core.text import digest
+from capcheck.decisions.compare.comparison import compare
+from capcheck.decisions.gate.rules import gate
 from capcheck.reports.comparison_page import comparison_page
 from capcheck.reports.html import write_report
 from capcheck.reports.results import results_page

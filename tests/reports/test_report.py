@@ -10,11 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from capcheck.auditor.compare import compare
-from capcheck.auditor.record import CLAIMS, SAMPLES, RunRecord
-from capcheck.auditor.run import THUMBNAILS, save_run, writing_run
 from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
+from capcheck.decisions.compare.comparison import compare
 from capcheck.reports import charts, pictures, selection
 from capcheck.reports.captions import excerpt, marked
 from capcheck.reports.comparison_page import comparison_page
@@ -22,6 +20,8 @@ from capcheck.reports.html import write_report
 from capcheck.reports.terminal import print_summary
 from capcheck.reports.thumbnails import load_thumbnails, save_thumbnails
 from capcheck.reports.words import percent
+from capcheck.runs.folder import THUMBNAILS, save_run, writing_run
+from capcheck.runs.record import CLAIMS, SAMPLES, RunRecord
 from tests.reports.made import BOTTLE, make_run, picture, row, save_tables
 
 LOW = {"low": 0, "estimate": 0.02, "high": 0.1}

@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from capcheck.auditor.stats import wilson
 from capcheck.benchmarks.crosscheck.grading import Grader
 from capcheck.benchmarks.crosscheck.listings import draw_listings
 from capcheck.benchmarks.crosscheck.modes import answer_all
@@ -17,6 +16,7 @@ from capcheck.benchmarks.runner.results import Results, Section, worst_failures
 from capcheck.benchmarks.runner.rows import choose
 from capcheck.core.errors import CapcheckError
 from capcheck.models.chat import ChatModel
+from capcheck.stats.intervals import wilson
 
 MEAN_NOTE = "Each figure is a mean of tasks, without any that the model could not do."
 DROP_NOTE = (

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from capcheck.auditor.stats import Z_95
 from capcheck.benchmarks.retrieval.pool import Pool
 from capcheck.benchmarks.retrieval.rankings import CORRECT, I2T, INCORRECT, STRICT, T2I, Ranking
 from capcheck.benchmarks.runner import figures
@@ -18,6 +17,7 @@ from capcheck.core.findings import Interval
 from capcheck.core.progress import track
 from capcheck.core.text import digest
 from capcheck.models.encoder import Encoder
+from capcheck.stats.intervals import Z_95
 
 BATCH = 64
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import jinja2
 import numpy as np
 
-from capcheck.auditor.calibration import MIN_PAIRS, MISMATCHED_QUANTILES, SHUFFLED_PAIRS
+from capcheck.auditor.evidence.calibration import MIN_PAIRS, MISMATCHED_QUANTILES, SHUFFLED_PAIRS
 from capcheck.core.progress import track
 from capcheck.core.types import ParsedCaption, Picture
 from capcheck.detectors.encoder import EncoderDetector

@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from capcheck.auditor.stats import Z_95, wilson
 from capcheck.benchmarks.runner.asking import Record
 from capcheck.core.findings import Interval
+from capcheck.stats.intervals import Z_95, wilson
 
 
 class Figure(BaseModel):

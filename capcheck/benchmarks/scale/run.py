@@ -9,22 +9,22 @@ from typing import Any
 
 import polars as pl
 
-from capcheck.auditor.gate import gate
-from capcheck.auditor.models import Models
+from capcheck.auditor.model_roles import Models
 from capcheck.auditor.pipeline import Audit
-from capcheck.auditor.run import Run, check_destination, save_run, writing_run
 from capcheck.auditor.settings import Settings
 from capcheck.benchmarks import timing
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.scale import world
 from capcheck.core.progress import say
 from capcheck.datasets import open_dataset
+from capcheck.decisions.gate.rules import gate
 from capcheck.detectors.encoder import SHIPPED, EncoderDetector
 from capcheck.models.cache import Cache
 from capcheck.models.specs import DEFAULT_ENCODER
 from capcheck.reports.html import write_report
 from capcheck.reports.tables import Table
 from capcheck.reports.thumbnails import save_thumbnails
+from capcheck.runs.folder import Run, check_destination, save_run, writing_run
 
 NOTES = (
     "The pairs are made up and the models are stand-ins, so this measures capcheck's own work, "

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.scan import read_scores
-from capcheck.auditor.stats import auroc
+from capcheck.auditor.scan.scanner import read_scores
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.speed.trials import VECTORS, Pair
+from capcheck.stats.intervals import auroc
 
 
 def fidelity(

@@ -17,13 +17,13 @@ from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.speed.fidelity import fidelity
 from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
+from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.files import write_atomic
 from capcheck.core.progress import say
 from capcheck.core.text import digest
 from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.datasets.images import decode_image
-from capcheck.detectors.claims import parse_caption
 from capcheck.models.checkpoint import find_checkpoint
 from capcheck.models.runtime import choose_runtime
 from capcheck.reports.tables import Table

@@ -11,12 +11,12 @@ from unittest.mock import patch
 import numpy as np
 from pydantic import BaseModel
 
-from capcheck.auditor.scan import Scanner, scan, write_scores
+from capcheck.auditor.scan.scanner import Scanner, scan, write_scores
 from capcheck.benchmarks.timing import Stopwatch, peak_gigabytes
+from capcheck.claims.parsing import parse_caption
 from capcheck.core.files import atomic_path
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
-from capcheck.detectors.claims import parse_caption
 from capcheck.detectors.encoder import EncoderDetector
 from capcheck.detectors.passages import passages
 from capcheck.detectors.salience import prompt, vocabulary

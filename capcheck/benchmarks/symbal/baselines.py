@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from capcheck.claims.parsing import parse_caption
 from capcheck.core.types import Picture
-from capcheck.detectors.claims import parse_caption
 from capcheck.detectors.salience import Salience, vocabulary
 
 Guess = tuple[str, str | None]

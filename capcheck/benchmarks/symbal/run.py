@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from capcheck.auditor.models import Models, load_models
+from capcheck.auditor.model_roles import Models, load_models
 from capcheck.auditor.settings import Settings
-from capcheck.auditor.stats import auroc
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, labelled_captions
 from capcheck.benchmarks.saving import save_results
@@ -26,6 +25,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors.salience import Salience
 from capcheck.models.cache import Cache
 from capcheck.reports.tables import Table
+from capcheck.stats.intervals import auroc
 
 NOTES = (
     "These errors were planted by code. The figures cannot be compared with the Symbal paper's.",

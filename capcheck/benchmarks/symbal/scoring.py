@@ -6,7 +6,7 @@ from statistics import fmean, median
 import polars as pl
 from pydantic import BaseModel
 
-from capcheck.auditor.panel import CLOSE_UP
+from capcheck.auditor.evidence.questioning import CLOSE_UP
 from capcheck.auditor.pipeline import Audit
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import bootstrap, rows_of, share

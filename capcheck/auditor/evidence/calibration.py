@@ -1,0 +1,127 @@
+"""Thresholds for a detector, and the check that it can see this dataset at all."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from capcheck.auditor.images import Images
+from capcheck.auditor.scan.scanner import Scanner, Scores
+from capcheck.claims.parsing import parse_caption
+from capcheck.core.errors import CapcheckError
+from capcheck.detectors.encoder import EncoderDetector
+from capcheck.detectors.protocols import Assessment, Item, Thresholds
+from capcheck.detectors.reference import ReferenceDetector
+from capcheck.runs.record import Alignment, Calibration
+from capcheck.stats.intervals import auroc
+
+# Shuffled pairs cost an encoder nothing, as its vectors are cached. A judge is paid for each.
+SHUFFLED_PAIRS, PAID_SHUFFLED_PAIRS = 400, 60
+MIN_PAIRS = 20
+MIN_TRUSTED_PAIRS = 50
+# Chance is 0.5, and a dataset in which 60% of the captions are shuffled still reaches 0.7.
+MIN_AUROC = 0.62
+# When this share of the captions name one subject that is really there, a shuffled caption may
+# well be true, so a low AUROC proves nothing.
+ONE_SUBJECT_SHARE = 0.6
+# The share of trusted captions, and of their claims, that may fall below each threshold.
+TRUSTED_QUANTILES = Thresholds(caption=0.01, claim=0.005, doubt=0.15)
+# The same for mismatched pairs, which are wrong. Some of their claims are true by chance.
+MISMATCHED_QUANTILES = Thresholds(caption=0.9, claim=0.4, doubt=0.8)
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """A random sample of pairs, and how each caption scores against another pair's image."""
+
+    items: list[Item]
+    scores: list[float]
+    mismatched: list[Assessment]
+
+
+def shuffle(scores: Scores, images: Images, scanner: Scanner) -> Shuffled:
+    free = isinstance(scanner.detector, EncoderDetector | ReferenceDetector)
+    positions = images.units[: SHUFFLED_PAIRS if free else PAID_SHUFFLED_PAIRS]
+    rows = images.table[positions].join(
+        scores.samples, left_on="sample_id", right_on="id", maintain_order="left"
+    )
+    items = [
+        Item(
+            picture, row["caption"], parse_caption(row["caption"], scanner.ignore), row["reference"]
+        )
+        for picture, row in zip(images.pictures(positions), rows.iter_rows(named=True), strict=True)
+    ]
+    # A small set goes round several times, to steady the figures.
+    steps = range(1, min(len(items), max(2, SHUFFLED_PAIRS // len(items)) if free else 2))
+    swapped = [
+        replace(item, picture=other.picture, reference=other.reference)
+        for step in steps
+        for item, other in zip(items, items[step:] + items[:step], strict=True)
+        if item.caption != other.caption
+    ]
+    mismatched = [result for result in scanner.assess(swapped) if result.score is not None]
+    return Shuffled(items, rows["score"].to_list(), mismatched)
+
+
+def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> Calibration:
+    """Thresholds never come from the audited captions, which may be mostly wrong."""
+    if trusted is not None:
+        captions = trusted.samples["score"].drop_nulls().to_list()
+        if len(captions) < MIN_TRUSTED_PAIRS:
+            raise CapcheckError(
+                f"--trusted has {len(captions)} usable pairs. Give at least {MIN_TRUSTED_PAIRS}, "
+                "and better several hundred."
+            )
+        fitted = _quantiles(captions, trusted.claims["score"].to_list(), TRUSTED_QUANTILES)
+        return Calibration(**fitted, source="trusted")
+    if own := getattr(scanner.detector, "thresholds", None):
+        return Calibration(caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector")
+    if len(shuffled.mismatched) < MIN_PAIRS:
+        raise CapcheckError(
+            "This detector has no thresholds of its own, and the dataset has too few different "
+            "pairs to calibrate it on. Give some correct pairs with --trusted DATA."
+        )
+    captions = [result.score for result in shuffled.mismatched]
+    claims = [score for result in shuffled.mismatched for score in result.claim_scores]
+    return Calibration(**_quantiles(captions, claims, MISMATCHED_QUANTILES), source="mismatched")
+
+
+def _quantiles(
+    captions: Sequence[float | None], claims: Sequence[float | None], shares: Thresholds
+) -> dict[str, float]:
+    def at(scores: Sequence[float | None], share: float) -> float:
+        known = [score for score in scores if score is not None and np.isfinite(score)]
+        return float(np.quantile(known or [0.0], share))
+
+    return {
+        "caption": at(captions, shares.caption),
+        "claim": at(claims, shares.claim),
+        "doubt": at(claims, shares.doubt),
+    }
+
+
+def check_alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration) -> Alignment:
+    reports = (
+        sum(item.parsed.style == "report" for item in shuffled.items) > len(shuffled.items) / 2
+    )
+    if min(len(shuffled.items), len(shuffled.mismatched)) < MIN_PAIRS:
+        # Thresholds that were set on photos say nothing about radiographs.
+        return Alignment(
+            status="failed" if reports and calibration.source != "trusted" else "untested"
+        )
+    wrong = np.array([result.score for result in shuffled.mismatched])
+    separation = round(auroc(np.array(shuffled.scores), wrong), 4)
+    if separation >= MIN_AUROC:
+        return Alignment(auroc=separation, status="ok")
+    narrow = not reports and _one_subject(shuffled.items, scores.claims, calibration)
+    return Alignment(auroc=separation, status="untested" if narrow else "failed")
+
+
+def _one_subject(items: Sequence[Item], claims: pl.DataFrame, calibration: Calibration) -> bool:
+    named = Counter(name for item in items for name in {c.concept for c in item.parsed.claims})
+    common = [name for name, count in named.items() if count >= ONE_SUBJECT_SHARE * len(items)]
+    present = claims.filter(pl.col("concept").is_in(common), pl.col("kind") != "absence")
+    medians = present.group_by("concept").agg(pl.col("score").median())["score"]
+    return bool((medians >= calibration.doubt).any())

@@ -1,0 +1,61 @@
+"""The scored claims as stage two sees them: each with its image, its unit and its evidence."""
+
+import numpy as np
+import polars as pl
+
+from capcheck.auditor.images import Images
+from capcheck.auditor.scan.scanner import Scores
+from capcheck.detectors.salience import SYNONYM, Salience
+from capcheck.runs.record import Calibration
+
+# Evidence is the log of how much likelier a score is for a false claim than for a true one. It
+# is 0 at the doubt threshold and this at the claim threshold, whatever the detector's scale.
+EVIDENCE_AT_THRESHOLD = 3.0
+EVIDENCE_LIMITS = (-4.0, 4.0)
+MERGED_CONCEPTS = 3000
+_SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tell these apart
+
+
+def evidence(score: pl.Expr, calibration: Calibration) -> pl.Expr:
+    span = max(calibration.doubt - calibration.claim, 1e-6)
+    return (EVIDENCE_AT_THRESHOLD * (calibration.doubt - score) / span).clip(*EVIDENCE_LIMITS)
+
+
+def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> pl.DataFrame:
+    """Sorted by seed and content, so the first rows of any selection are a random sample of it."""
+    places = images.table.select(
+        "image_key", "position", unit=pl.Series(images.unit, dtype=pl.Int64)
+    )
+    samples = scores.samples.filter(pl.col("score").is_not_null()).select(
+        "image_key", sample_id="id", caption_rank=pl.col("caption").rank("dense")
+    )
+    mentions = (
+        scores.claims.filter(pl.col("score").is_not_null())
+        .select("claim_id", "sample_id", "concept", "kind", "subject", "start", "score")
+        .join(samples.join(places, on="image_key"), on="sample_id")
+        .with_columns(evidence=evidence(pl.col("score"), calibration))
+    )
+    # "Red bus" says nothing about colour where there is no bus.
+    missing = mentions.filter(pl.col("evidence") > 0).select("sample_id", subject="concept")
+    mentions = mentions.join(missing, on=["sample_id", "subject"], how="anti")
+    return (
+        _merge_synonyms(mentions, images.salience)
+        .with_columns(denied=pl.col("kind") == "absence")
+        .sort("unit", "position", "caption_rank", "start", "kind", "sample_id")
+        .drop("caption_rank")
+    )
+
+
+def _merge_synonyms(mentions: pl.DataFrame, salience: Salience) -> pl.DataFrame:
+    """Add `name`: the commonest spelling of each concept, so that "sofa" and "couch" add up."""
+    things = pl.col("kind").is_in(["object", "tag"]) & ~pl.col("concept").str.contains(_SIDED)
+    counts = mentions.filter(things).group_by("concept").len()
+    common = counts.sort("len", "concept", descending=[True, False])["concept"][:MERGED_CONCEPTS]
+    names: dict[str, str] = {}
+    if concepts := common.to_list():
+        close = salience.likeness(concepts, concepts) >= SYNONYM
+        heads = np.ones(len(concepts), bool)
+        for index, concept in enumerate(concepts):
+            if len(earlier := np.flatnonzero(close[index, :index] & heads[:index])):
+                names[concept], heads[index] = concepts[earlier[0]], False
+    return mentions.with_columns(name=pl.col("concept").replace(names))

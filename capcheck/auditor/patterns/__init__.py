@@ -1,0 +1,1 @@
+"""Recurring errors: proposing them, finding their triggers, and confirming them."""

@@ -1,5 +1,0 @@
-"""Cuts false claims out of a caption, losing as little else as leaves the text whole."""
-
-from capcheck.auditor.repair.caption import Edit, Mention, Repair, repair
-
-__all__ = ["Edit", "Mention", "Repair", "repair"]

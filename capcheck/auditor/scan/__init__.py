@@ -1,0 +1,1 @@
+"""Stage one: executors that read every pair and observe its claims, here or on Ray."""

@@ -1,0 +1,1 @@
+"""From text to claims and back: extraction, the kinds of claim, and repair."""

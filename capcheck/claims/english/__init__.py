@@ -1,0 +1,1 @@
+"""Rules that find the claims of English prose and tag lists."""

@@ -1,0 +1,165 @@
+"""The claims of one English sentence: things, their colours and materials, and their postures."""
+
+from collections.abc import Iterator
+
+from capcheck.claims.english.phrases import Phrase, concept_of, noun_phrases
+from capcheck.claims.english.scope import unasserted
+from capcheck.claims.english.tagger import tag
+from capcheck.claims.english.tokens import MARGIN, Token, tokenize
+from capcheck.claims.lexicon import is_english, words
+from capcheck.core.types import Claim, ClaimKind, Span
+
+# Asked about a clock's face or hands, both models look for a person's.
+TIMEPIECES, DIAL = ("clock", "clocktower", "wristwatch"), ("face", "hand")
+
+
+def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool) -> Iterator[Claim]:
+    """`cut_off` says that the sentence was left unfinished, so its last phrase may be too."""
+    if cut_off:
+        sentence = sentence[0], sentence[0] + len(caption[slice(*sentence)].rstrip(". \u2026"))
+    tokens = tokenize(caption, sentence, ignored)
+    tag(tokens)
+    hidden = unasserted(tokens)
+    if any(token.lemma in TIMEPIECES for token in tokens):
+        hidden = hidden | {at for at, token in enumerate(tokens) if token.lemma in DIAL}
+
+    def claim(first: int, last: int, concept: str, kind: ClaimKind, subject: str | None) -> Claim:
+        start, end = tokens[first].start, tokens[last].end
+        return Claim(caption[start:end], start, end, concept, kind, subject)
+
+    for whole in noun_phrases(tokens):
+        if whole.last in hidden or _is_doubtful(tokens, whole, cut_off):
+            continue
+        if not (named := concept_of(tokens, whole)):
+            continue
+        concept, phrase = named
+        yield claim(phrase.first, phrase.last, concept, "object", None)
+        for first, last in _attributes(tokens, phrase):
+            quality = " ".join(token.word for token in tokens[first : last + 1])
+            if last not in hidden and not set(quality.split()) & set(concept.split()):
+                quality = quality.replace(" ,", ",").replace("-", " ").replace("&", "and")
+                yield claim(first, last, f"{quality} {concept}", "attribute", concept)
+        if action := _action(tokens, phrase):
+            yield claim(action[0], action[0], f"{concept} {action[1]}", "action", concept)
+
+
+def _before_determiner(tokens: list[Token], phrase: Phrase) -> int:
+    index = phrase.first - 1
+    for _ in range(2):
+        index -= tokens[index].tag in ("det", "number", "name")
+    return index
+
+
+def _is_doubtful(tokens: list[Token], phrase: Phrase, cut_off: bool) -> bool:
+    noun, after, later = tokens[phrase.last : phrase.last + 3]
+    lead = _before_determiner(tokens, phrase)
+    if cut_off and phrase.last + 1 == len(tokens) - MARGIN:
+        return True
+    # In "a dog kennle", the thing is the word that could not be read.
+    is_misspelt = after.tag == "name" and after.word.isalpha() and not is_english(after.word)
+    if is_misspelt and not noun.plural and noun.head not in words("people"):
+        return True
+    # Of "a cup or a bowl", neither need be there.
+    if tokens[lead].word == "or" and tokens[lead - 1].tag in ("noun", "comma"):
+        return True
+    if after.word == "or" and later.word not in ("two", "more"):
+        return later.tag in ("det", "number", "adj", "noun")
+    # What a bottle holds is a guess.
+    is_contents = tokens[lead].word == "of" and tokens[lead - 1].lemma in words("vessels")
+    return is_contents and noun.lemma in words("drinks")
+
+
+def _is_quality(token: Token) -> bool:
+    qualities = words("colours", "materials", "patterns")
+    return token.word in qualities or _is_colour(token)
+
+
+def _is_colour(token: Token) -> bool:
+    parts = token.word.split("-")
+    allowed = words("colours", "shades")
+    return any(part in words("colours") for part in parts) and all(
+        part in allowed or part in ("and", "colored", "coloured") for part in parts
+    )
+
+
+def _colour_run(tokens: list[Token], first: int, limit: int) -> int | None:
+    """The last token of "dark blue" or "red, white and blue", if such a run starts at `first`."""
+    last = None
+    for index in range(first, limit):
+        token = tokens[index]
+        joins = last is not None and token.word in ("and", "&", ",")
+        if _is_colour(token):
+            last = index
+        elif not joins and token.word not in words("shades"):
+            break
+    return last
+
+
+def _attributes(tokens: list[Token], phrase: Phrase) -> Iterator[tuple[int, int]]:
+    if tokens[phrase.last].head in words("people"):
+        return  # A colour said of a person is about descent, or about a team.
+    index = phrase.first
+    while index < phrase.last:
+        last = _colour_run(tokens, index, phrase.last)
+        if last is None and _is_quality(tokens[index]):
+            last = index
+        if last is not None and _describes_noun(tokens, index, last):
+            yield index, last
+        index = (index if last is None else last) + 1
+    if tokens[phrase.last + 1].tag == "be" and _is_subject(tokens, phrase):
+        yield from _predicate(tokens, phrase.last + 2)
+
+
+def _describes_noun(tokens: list[Token], first: int, last: int) -> bool:
+    """Not so in "red haired doll" and "red or blue bus"."""
+    after = tokens[last + 1]
+    of_whole = after.word in ("colored", "coloured", "painted") or after.word in words("patterns")
+    if after.word.endswith("ed") and after.tag != "noun" and not of_whole:
+        return False
+    return tokens[first - 1].word != "or"
+
+
+def _predicate(tokens: list[Token], first: int) -> Iterator[tuple[int, int]]:
+    if (tokens[first].word, tokens[first + 1].word) == ("made", "of"):
+        first += 2
+    elif tokens[first].word in ("painted", "also", "mostly", "mainly", "primarily"):
+        first += 1
+    last = _colour_run(tokens, first, min(first + 8, len(tokens) - MARGIN))
+    if last is None and _is_quality(tokens[first]):
+        last = first
+    if last is not None and tokens[last + 1].tag != "noun" and tokens[last + 1].word != "or":
+        yield first, last
+
+
+def _is_subject(tokens: list[Token], phrase: Phrase) -> bool:
+    """Whether a verb that comes next is about this phrase, and not an earlier one."""
+    lead = _before_determiner(tokens, phrase)
+    if tokens[lead].tag == "owner":
+        return tokens[lead - 2].tag == "det" and tokens[lead - 3].tag == "edge"
+    if tokens[lead].word == "of":
+        return tokens[lead - 1].lemma in words("amounts", "pictures")
+    if tokens[lead].tag == "verb":
+        return tokens[lead].lemma in words("presenting verbs")
+    if tokens[lead].tag == "conj" and tokens[lead - 1].tag == "noun":
+        return tokens[lead - 1].animate and tokens[phrase.last].animate
+    return tokens[lead].tag in ("edge", "be", "comma", "conj", "clause", "mark")
+
+
+def _action(tokens: list[Token], phrase: Phrase) -> tuple[int, str] | None:
+    if not tokens[phrase.last].animate or not _is_subject(tokens, phrase):
+        return None
+    index = phrase.last + 1
+    index += tokens[index].word in ("who", "that")
+    index += tokens[index].tag == "be"
+    verb, after = tokens[index], tokens[index + 1]
+    if verb.tag not in ("verb", "ing") or after.tag in ("det", "number", "noun", "pron"):
+        return None
+    if after.word == "or" or (after.tag == "adj" and tokens[index + 2].tag == "noun"):
+        return None
+    if verb.lemma in ("fly", "flying") and tokens[phrase.last].head in words("people"):
+        return None
+    for entry in words("actions"):
+        forms = entry.split(":")
+        if verb.word in forms or verb.lemma in forms:
+            return index, forms[0]
+    return None

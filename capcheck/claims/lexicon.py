@@ -1,0 +1,152 @@
+"""What is known about a word out of context: our lists in `words/`, and two dictionaries."""
+
+import re
+from functools import cache, lru_cache
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+import simplemma
+
+CACHED_WORDS = 1 << 16
+# The concrete nouns seen this often in textblob's million-word corpus are all in our lists, so an
+# unlisted noun that common is abstract. A rarer one is taken to be concrete.
+COMMON_COUNT = 6
+
+_ABSTRACT_SHAPE = re.compile(
+    r"...(tion|sion|ment|ness|ity|ety|ance|ence|ancy|ency|ism|ship|hood|ogy|phy|ics|tude|ure|ery"
+    r"|age|acy|ing|dom|sis|time|day|ful|ous|ive|able|ible|ish|less|like|ward|ly|ic|ed|est"
+    r"|ist|cy|sy|my|gy|thy|try|ory|ary|ia|al|out|off|up|over|ize|ise|th|scape|work|ware)$"
+    r"|^(un|non|anti|dis(?!h|c$)|mis|inter|multi)..."
+)
+
+
+@cache
+def _lists() -> dict[str, frozenset[str]]:
+    """Each `[name]` in a file starts a list. Spaces part its entries, and `_` joins words."""
+    lists = {}
+    for file in files(__package__).joinpath("words").iterdir():
+        text = re.sub(r"(?m)^#.*", "", file.read_text(encoding="utf-8"))
+        for name, body in re.findall(r"\[(.+)\]([^[]*)", text):
+            lists[name] = frozenset(entry.replace("_", " ") for entry in body.split())
+    return lists
+
+
+@cache
+def words(*names: str) -> frozenset[str]:
+    return frozenset().union(*(_lists()[name] for name in names))
+
+
+@cache
+def things() -> frozenset[str]:
+    """Every noun that is listed as visible."""
+    lines = files(__package__).joinpath("vocabulary.txt").read_text(encoding="utf-8")
+    vocabulary = {line for line in lines.splitlines() if not line.startswith("#")}
+    listed = words("people", "animals", "things", "compounds", "plural only", "drinks")
+    return (listed | vocabulary) - words("abstract")
+
+
+@cache
+def _textblob_table(name: str) -> dict[str, str]:
+    # Read as a plain file, because importing textblob loads NLTK and SciPy, which takes seconds.
+    spec = find_spec("textblob")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("No module named 'textblob'", name="textblob")
+    lines = (Path(spec.origin).parent / "en" / name).read_text(encoding="utf-8").splitlines()
+    return {row[0]: row[1] for row in map(str.split, lines) if len(row) > 1}
+
+
+def usual_tag(word: str) -> str:
+    """The word's commonest Penn Treebank tag in edited prose, or "" if it has none."""
+    return _textblob_table("en-lexicon.txt").get(word, "")
+
+
+def _in_dictionary(word: str) -> bool:
+    return word.isalpha() and simplemma.is_known(word, lang="en")
+
+
+@lru_cache(CACHED_WORDS)
+def is_english(word: str) -> bool:
+    """Whether a lower-case word is an ordinary one, and not invented, misspelt or foreign."""
+    if word in things() or singular(word) in things():
+        return True
+    if word in words("subject words") or not re.search("[aeiouy]", word):
+        return False
+    if "-" in word:
+        return all(len(part) < 3 or is_english(part) for part in word.split("-"))
+    return bool(usual_tag(word)) or _in_dictionary(word) or _is_closed_compound(word)
+
+
+def is_name(word: str) -> bool:
+    """Whether the dictionaries know a lower-case word only with a capital, as "london"."""
+    if usual_tag(word) or singular(word) in things() or not _in_dictionary(word):
+        return False
+    if simplemma.lemmatize(word, lang="en")[0].isupper():
+        return True
+    return usual_tag(word.title()).startswith("NNP") and not _in_dictionary(singular(word) + "s")
+
+
+def _is_closed_compound(word: str) -> bool:
+    """As "dogbed" and "swordfish", which end in a thing and so are things."""
+    stem = word.removesuffix("s")
+    return not stem.endswith(("ship", "hood")) and any(
+        stem[cut:] in things()
+        and (stem[:cut] in things() or (cut > 3 and usual_tag(stem[:cut]) == "NN"))
+        for cut in range(3, min(len(stem) - 2, 12))
+    )
+
+
+@lru_cache(CACHED_WORDS)
+def singular(word: str) -> str:
+    if word in _irregular():
+        return _irregular()[word]
+    if word.endswith("men") and word not in things() and _in_dictionary(word[:-3] + "man"):
+        return word[:-3] + "man"
+    if not word.endswith("s") or word.endswith("ss") or word in things():
+        return word
+    stems = [word[:-1]]
+    if word.endswith(("ses", "xes", "zes", "ches", "shes", "oes")):
+        stems.append(word[:-2])
+    if word.endswith("ies"):
+        stems.append(word[:-3] + "y")
+    for stem in stems:
+        if stem in things():
+            return stem
+    if "-" in word:
+        first, _, last = word.rpartition("-")
+        return f"{first}-{singular(last)}"
+    if not _in_dictionary(word):
+        return word[:-1] if _is_closed_compound(word) else word
+    lemma = simplemma.lemmatize(word, lang="en").lower()
+    return lemma if lemma in stems or word.endswith("ves") else word
+
+
+@cache
+def _irregular() -> dict[str, str]:
+    return dict(pair.split(":") for pair in words("irregular plurals"))
+
+
+@lru_cache(CACHED_WORDS)
+def can_be_verb(stem: str) -> bool:
+    bases = (stem.removesuffix("e"), stem + stem[-1:])
+    forms = (base + ending for base in bases for ending in ("ing", "ed"))
+    return stem in words("verbs") or any(usual_tag(form).startswith("VB") for form in forms)
+
+
+@lru_cache(CACHED_WORDS)
+def is_concrete(noun: str) -> bool:
+    """Whether a singular noun names something that a picture can show."""
+    if noun in things():
+        return True
+    if noun in words("abstract", "amounts", "generic", "colours") or len(noun) < 3:
+        return False
+    if "-" in noun:
+        return noun.rpartition("-")[2] in things()
+    counts = _textblob_table("en-spelling.txt")
+    if int(counts.get(noun, 0)) + int(counts.get(noun + "s", 0)) >= COMMON_COUNT:
+        return False
+    if usual_tag(noun)[:2] in ("VB", "JJ", "RB"):
+        return False
+    if _ABSTRACT_SHAPE.search(noun) and not _is_closed_compound(noun):
+        return False
+    return is_english(noun)

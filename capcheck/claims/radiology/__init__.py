@@ -1,0 +1,1 @@
+"""Rules that find the claims of radiology reports."""

@@ -1,0 +1,1 @@
+"""A clean copy of an audited dataset."""

@@ -1,0 +1,81 @@
+"""The dataset that a run audited, opened again and checked to be the same."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.progress import track
+from capcheck.core.text import digest
+from capcheck.core.types import Sample
+from capcheck.datasets import Dataset, ReadOptions, open_dataset
+from capcheck.runs.folder import Run
+
+# The captions of one image are seldom far apart, so this many keys save most second reads.
+REMEMBERED_IMAGES = 1 << 16
+
+
+def reopen(run: Run, *, whole: bool = False) -> Dataset:
+    """`whole` includes the rows that `--limit` or `--sample` left out."""
+    stored = run.record.dataset
+    options = ReadOptions(**stored.options)
+    try:
+        return open_dataset(
+            stored.data, replace(options, limit=None, sample=None) if whole else options
+        )
+    except CapcheckError as error:
+        raise CapcheckError(
+            f"The dataset of {run.path} cannot be opened where it was audited. {error}"
+        ) from error
+
+
+def check_fingerprints(run: Run, dataset: Dataset) -> None:
+    then, now = run.record.dataset.fingerprints, dataset.fingerprints()
+    for name in sorted(then.keys() | now.keys()):
+        if then.get(name) != now.get(name):
+            event = (
+                "is new" if name not in then else "is gone" if name not in now else "has changed"
+            )
+            raise _changed(f"{name} {event}")
+
+
+def check_rows(run: Run, dataset: Dataset) -> None:
+    """Every checked row must still hold the caption and the very image that the models saw."""
+    audited = run.samples.select("id", "status", "caption", "image_key").iter_rows()
+    waiting = {key: rest for key, *rest in audited}
+    sample: Sample
+
+    @lru_cache(REMEMBERED_IMAGES)
+    def key_of(image: str) -> str | None:
+        try:
+            return digest(sample.read())
+        except BadImage:
+            return None
+
+    with track("Checking the source", len(waiting)) as advance:
+        for sample in dataset.samples():
+            if sample.id not in waiting:
+                raise _changed(f"row {sample.id} is new")
+            status, caption, image_key = waiting.pop(sample.id)
+            if status != "unscored" and sample.caption != caption:
+                raise _changed(f"the caption of row {sample.id} has changed")
+            if status != "unscored" and key_of(sample.image) != image_key:
+                raise _changed(f"the image {sample.image} has changed or is gone")
+            advance(1)
+    if waiting:
+        raise _changed(f"row {next(iter(waiting))} is gone")
+
+
+def unaudited(run: Run) -> Iterator[Sample]:
+    if run.record.dataset.selection == "all" or not run.record.dataset.data:
+        return
+    audited = set(run.samples["id"])
+    with reopen(run, whole=True) as dataset:
+        yield from (sample for sample in dataset.samples() if sample.id not in audited)
+
+
+def _changed(what: str) -> CapcheckError:
+    return CapcheckError(
+        f"The source differs from what was audited: {what}. "
+        "Run the audit again, which reuses its cached answers, and then export."
+    )

@@ -1,0 +1,99 @@
+"""What an export does with each audited row, and why."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import polars as pl
+
+from capcheck.claims.repair import Edit, Mention, repair
+from capcheck.runs.review import UNSUPPORTED, Findings, among, in_patterns
+
+Action = Literal["kept", "repaired", "dropped", "unaudited"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One line of the manifest."""
+
+    id: str
+    image: str
+    action: Action
+    status: str | None = None
+    """The audit's word on the row, after any review."""
+    reason: str | None = None
+    patterns: list[str] = field(default_factory=list)
+    """The confirmed patterns that hold the row, or those that were named."""
+    caption: str | None = None
+    repaired_caption: str | None = None
+    edits: list[Edit] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RowActions:
+    findings: Findings
+    patterns: Collection[str]
+    only_patterns: bool
+    """Whether to leave alone the flagged rows that are in none of `patterns`."""
+    repair: bool
+    cleared: Collection[str]
+    """Rows that a reviewer found right in what the patterns say of them."""
+    protected: Collection[str]
+    """The audit's `--ignore` terms."""
+
+    def entries(self) -> Iterator[Entry]:
+        rows = self.findings.samples.with_columns(targeted=self._targeted())
+        mentions = self._mentions(rows.filter("targeted")["id"]) if self.repair else {}
+        for row in rows.iter_rows(named=True):
+            yield self._entry(row, mentions.get(row["id"], []))
+
+    def _targeted(self) -> pl.Expr:
+        member = in_patterns(self.patterns)
+        if self.only_patterns and not self.repair:
+            return member & ~among("id", self.cleared)
+        false = self.findings.claims.filter(self._is_false()).select("sample_id").collect()
+        has_false = pl.col("id").is_in(false.to_series().implode())
+        if self.only_patterns:
+            return has_false | (member & pl.col("whole"))
+        return has_false | (pl.col("status") == "flagged")
+
+    def _is_false(self) -> pl.Expr:
+        """A claim of a confirmed pattern is not left in for want of a verdict of its own."""
+        member = in_patterns(self.patterns)
+        doubted = member & (pl.col("verdict") != "supported")
+        return doubted if self.only_patterns else doubted | UNSUPPORTED
+
+    def _mentions(self, ids: pl.Series) -> dict[str, list[Mention]]:
+        claims = self.findings.claims.filter(pl.col("sample_id").is_in(ids.implode()))
+        claims = claims.select("sample_id", "start", "end", "kind", "concept", self._is_false())
+        mentions = defaultdict(list)
+        for sample_id, *fields in claims.collect().iter_rows():
+            mentions[sample_id].append(Mention(*fields))
+        return mentions
+
+    def _entry(self, row: dict[str, Any], mentions: list[Mention]) -> Entry:
+        known = {key: row[key] for key in ("id", "image", "status", "caption")}
+        known["patterns"] = [key for key in row["patterns"] or () if key in self.patterns]
+        reason = row["reason"] or "in a pattern"
+        if row["status"] == "unscored":
+            return Entry(action="dropped", reason=f"unscored: {row['reason']}", **known)
+        if not row["targeted"]:
+            return Entry(action="kept", reason=row["reason"], **known)
+        if not self.repair:
+            cause = (
+                "in a pattern" if self.only_patterns or not row["reason"] else f"flagged: {reason}"
+            )
+            return Entry(action="dropped", reason=cause, **known)
+        if row["whole"]:
+            return Entry(action="dropped", reason=f"flagged as a whole: {reason}", **known)
+        repaired = repair(row["caption"], row["style"], mentions, self.protected)
+        if repaired is None:
+            return Entry(action="dropped", reason=f"no clean cut: {reason}", **known)
+        return Entry(
+            action="repaired",
+            reason=reason,
+            repaired_caption=repaired.caption,
+            edits=repaired.edits,
+            **known,
+        )

@@ -1,0 +1,1 @@
+"""May this dataset enter training?"""

@@ -1,0 +1,187 @@
+"""The run folder: reading it, and writing it so that a kill leaves no half-truth."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from capcheck.core.errors import CapcheckError
+from capcheck.core.files import PARTIAL_SUFFIX, atomic_path, write_atomic
+from capcheck.core.findings import Interval, Pattern
+from capcheck.runs.record import ANSWERS, CLAIMS, FORMAT, MAP, SAMPLES, Counts, RunRecord
+
+RECORD = "audit.json"
+REPORT = "report.html"
+THUMBNAILS = "thumbnails.parquet"
+LOCK = ".capcheck.lock"
+TABLES = {"samples": SAMPLES, "claims": CLAIMS, "answers": ANSWERS, "map": MAP}
+# Without these a table says nothing. Any other column may be newer than the run.
+ESSENTIAL = ("id", "status", "claim_id", "sample_id", "verdict")
+
+
+class Run:
+    """The results of one audit, read from its folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.record = _read_record(self.path)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the audit got as far as writing results. If not, the tables are empty."""
+        return self.record.counts.rows > 0
+
+    @property
+    def complete(self) -> bool:
+        """Whether the audit finished, and could read all of its data."""
+        return self.record.complete
+
+    @property
+    def counts(self) -> Counts:
+        return self.record.counts
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        """Confirmed, then suspected, then dismissed patterns, each best first."""
+        return self.record.patterns
+
+    @property
+    def confirmed(self) -> list[Pattern]:
+        return [pattern for pattern in self.patterns if pattern.status == "confirmed"]
+
+    @property
+    def false_share(self) -> Interval | None:
+        return self.record.false_share
+
+    @property
+    def report(self) -> Path:
+        return self.path / REPORT
+
+    @cached_property
+    def samples(self) -> pl.DataFrame:
+        return self._table("samples")
+
+    @cached_property
+    def claims(self) -> pl.DataFrame:
+        return self._table("claims")
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        return self._table("answers")
+
+    @cached_property
+    def map(self) -> pl.DataFrame:
+        return self._table("map")
+
+    def _table(self, name: str) -> pl.DataFrame:
+        if not self.finished:
+            return pl.DataFrame(schema=TABLES[name])
+        path = self.path / f"{name}.parquet"
+        try:
+            return conformed(pl.read_parquet(path, glob=False), TABLES[name])
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise CapcheckError(
+                f"{path} is missing or damaged. Run the audit again to rebuild it."
+            ) from error
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.counts}, {len(self.confirmed)} confirmed patterns>"
+
+
+def conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The schema's columns, in its order. One that the table lacks is null."""
+    lacking = [name for name in schema if name not in table and name not in ESSENTIAL]
+    filled = table.with_columns(pl.lit(None, schema[name]).alias(name) for name in lacking)
+    return filled.select(schema.names())
+
+
+def _read_record(folder: Path) -> RunRecord:
+    path = folder / RECORD
+    if not path.is_file():
+        raise CapcheckError(
+            f"{folder} is not a run: it has no {RECORD}. Make one with `capcheck audit`."
+        )
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise CapcheckError(
+                f"{folder} is in run format {stored['format']}, and this capcheck reads up to "
+                f"{FORMAT}. Upgrade capcheck."
+            )
+        return RunRecord.model_validate({**stored, "counts": stored["counts"]})
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CapcheckError(
+            f"{path} is damaged, or was not written by capcheck. Audit into a new folder."
+        ) from error
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse anything but a new folder, an empty one or an earlier run."""
+    if not folder.exists():
+        return
+    if folder.is_dir():
+        if (folder / RECORD).exists():
+            _read_record(folder)
+            return
+        if all(file.name == LOCK or file.suffix == PARTIAL_SUFFIX for file in folder.iterdir()):
+            return
+    raise CapcheckError(
+        f"{folder} exists and is not a capcheck run, so it is left alone. "
+        "Give -o a new or empty folder."
+    )
+
+
+@contextmanager
+def writing_run(folder: Path) -> Iterator[None]:
+    """Hold the folder for one audit. An earlier run's results stay until `save_run`."""
+    check_destination(folder)
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise CapcheckError(
+            f"Another audit is writing to {folder}. Wait for it, or give -o another folder."
+        ) from None
+    except OSError as error:
+        raise CapcheckError(
+            f"Cannot write to {folder}: {error.strerror}. Give -o a writable folder."
+        ) from error
+    try:
+        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        # An earlier result must not pass a gate on behalf of an audit that then died.
+        earlier = _read_record(folder) if (folder / RECORD).exists() else RunRecord()
+        _write_record(folder, earlier.model_copy(update={"complete": False}))
+        yield
+    finally:
+        lock.release()
+
+
+def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]) -> Run:
+    """Write the results. The record goes last, so it never describes another audit's tables."""
+    _write_record(folder, RunRecord())
+    for stale in (REPORT, THUMBNAILS):
+        (folder / stale).unlink(missing_ok=True)
+    for name, schema in TABLES.items():
+        table = tables.get(name, pl.DataFrame(schema=schema))
+        write_table(folder / f"{name}.parquet", conformed(table, schema).cast(schema))
+    _write_record(folder, record)
+    return Run(folder)
+
+
+def write_table(path: Path, table: pl.DataFrame) -> None:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        try:
+            table.write_parquet(file)
+        except pl.exceptions.ComputeError as error:  # how polars reports a full disk
+            raise OSError(str(error)) from error
+
+
+def _write_record(folder: Path, record: RunRecord) -> None:
+    write_atomic(folder / RECORD, record.model_dump_json(indent=2))

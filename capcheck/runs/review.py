@@ -1,0 +1,208 @@
+"""A person's decisions on a run's findings, and the findings that stand after them."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from capcheck.core.errors import CapcheckError
+from capcheck.core.files import read_text
+from capcheck.core.findings import Pattern
+from capcheck.runs.folder import Run
+
+FORMAT = 1
+OVERRULED = "marked false in review"
+
+RunLike = Run | str | os.PathLike[str]
+Target = Literal["sample", "claim", "pattern"]
+
+FLAGGED = pl.col("status") == "flagged"
+UNSUPPORTED = pl.col("verdict") == "unsupported"
+
+
+class Decision(BaseModel):
+    type: Target
+    id: str
+    decision: Literal["right", "wrong"]
+    """Whether capcheck's finding is right, not whether the caption is."""
+
+
+class Review(BaseModel):
+    format: int
+    run: str
+    """The `created` stamp of the run that was reviewed."""
+    decisions: list[Decision]
+
+    def ids(self, target: Target, decision: str | None = None) -> list[str]:
+        """What was so decided. Of two decisions on one thing, the later counts."""
+        last = {entry.id: entry.decision for entry in self.decisions if entry.type == target}
+        return [key for key, value in last.items() if decision in (None, value)]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A run's rows, claims and patterns as they stand."""
+
+    samples: pl.DataFrame
+    """With a column `whole`: flagged for more than its claims, so that no cut can mend it."""
+    claims: pl.LazyFrame
+    patterns: list[Pattern]
+
+    def having(self, status: str) -> list[Pattern]:
+        return [pattern for pattern in self.patterns if pattern.status == status]
+
+    def without(self, pattern_ids: Collection[str], pinned: Collection[str] = ()) -> "Findings":
+        """Accept the claims of these patterns, but for those pinned or in a confirmed one too."""
+        rest = [pattern for pattern in self.patterns if pattern.id not in pattern_ids]
+        standing = [pattern.id for pattern in rest if pattern.status == "confirmed"]
+        accepted = in_patterns(pattern_ids) & ~in_patterns(standing) & ~among("claim_id", pinned)
+        return replace(self._overrule(accepted & UNSUPPORTED), patterns=rest)
+
+    def _overrule(self, overruled: pl.Expr) -> "Findings":
+        """Reverse some claims' verdicts, and let their rows' statuses follow."""
+        opposite = pl.when(UNSUPPORTED).then(pl.lit("supported")).otherwise(pl.lit("unsupported"))
+        claims = self.claims.with_columns(
+            verdict=pl.when(overruled).then(opposite).otherwise("verdict")
+        )
+        touched = _of_rows(self.claims.filter(overruled))
+        false = _of_rows(claims.filter(UNSUPPORTED))
+        return replace(
+            self,
+            claims=claims,
+            samples=_restate(
+                self.samples,
+                to_pass=touched & FLAGGED & ~false & ~pl.col("whole"),
+                to_flag=touched & false & (pl.col("status") == "passed"),
+            ),
+        )
+
+
+def as_run(run: RunLike) -> Run:
+    return run if isinstance(run, Run) else Run(run)
+
+
+def among(column: str, values: Collection[str]) -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(list(values), dtype=pl.String).implode())
+
+
+def in_patterns(ids: Collection[str]) -> pl.Expr:
+    """For a table of samples or of claims: whether a row belongs to any of the patterns."""
+    found = [pl.col("patterns").list.contains(pl.lit(key)) for key in ids]
+    return pl.any_horizontal(found).fill_null(False) if found else pl.lit(False)
+
+
+def read_review(path: str | os.PathLike[str], *runs: Run) -> Review:
+    """Read a review of one of `runs`."""
+    try:
+        review = Review.model_validate_json(read_text(path, "review"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(str(part) for part in fault["loc"]) or "the file"
+        raise CapcheckError(
+            f"{path} is not a review ({place}: {fault['msg']}). "
+            "Download the decisions again from the run's report."
+        ) from error
+    if review.format > FORMAT:
+        raise CapcheckError(
+            f"{path} is in review format {review.format}, and this capcheck reads up to {FORMAT}. "
+            "Upgrade capcheck."
+        )
+    reviewed = [run for run in runs if run.record.created == review.run]
+    if not reviewed:
+        stamps = " and ".join(f"{run.path} on {run.record.created or 'no date'}" for run in runs)
+        raise CapcheckError(
+            f"{path} reviews a run that was made on {review.run}, and findings can change between "
+            f"audits. The audit wrote {stamps}. Review that run's own report."
+        )
+    unknown = min((_unknown(review, run) for run in reviewed), key=len)
+    if unknown:
+        raise CapcheckError(
+            f"{path} decides on {len(unknown)} things that the run does not have, such as "
+            f"{unknown[0]}. Download the decisions again from the run's report."
+        )
+    return review
+
+
+def _unknown(review: Review, run: Run) -> list[str]:
+    known: dict[Target, pl.Series] = {
+        "sample": run.samples["id"],
+        "claim": run.claims["claim_id"],
+        "pattern": pl.Series([pattern.id for pattern in run.patterns], dtype=pl.String),
+    }
+    unknown = []
+    for target, ids in known.items():
+        named = pl.Series(review.ids(target), dtype=pl.String)
+        unknown += [f"{target} {key!r}" for key in named.filter(~named.is_in(ids.implode()))]
+    return unknown
+
+
+def findings_of(run: Run, review: Review | None = None) -> Findings:
+    """Apply decisions on patterns, then claims, then samples, so that the narrowest wins."""
+    calibration = run.record.calibration
+    low = (pl.col("score") < calibration.caption).fill_null(False) if calibration else False
+    claims = run.claims.lazy()
+    whole = FLAGGED & (~_of_rows(claims.filter(UNSUPPORTED)) | low)
+    found = Findings(run.samples.with_columns(whole=whole), claims, run.patterns)
+    if review is None:
+        return found
+    original = found.samples
+    found = _decide_patterns(found, review)
+    checked = pl.col("verdict") != "unchecked"
+    found = found._overrule(among("claim_id", review.ids("claim", "wrong")) & checked)
+    return _decide_samples(found, original, review)
+
+
+def _decide_patterns(found: Findings, review: Review) -> Findings:
+    right, wrong = review.ids("pattern", "right"), review.ids("pattern", "wrong")
+    patterns = [
+        pattern.model_copy(update={"status": "confirmed", "reason": "Confirmed in review."})
+        if pattern.status == "suspected" and pattern.id in right
+        else pattern
+        for pattern in found.patterns
+    ]
+    # A dismissed pattern is no finding, so there is nothing in it to overrule.
+    rejected = [p.id for p in patterns if p.id in wrong and p.status != "dismissed"]
+    pinned = review.ids("claim")
+    # The audit gives each claim a verdict of its own only in the patterns that it confirmed.
+    promoted = [p.id for p in found.having("suspected") if p.id in right]
+    unsettled = in_patterns(promoted) & ~UNSUPPORTED & pl.col("judge").is_null()
+    verdict = pl.when(unsettled & ~among("claim_id", pinned)).then(pl.lit("unchecked"))
+    claims = found.claims.with_columns(verdict=verdict.otherwise("verdict"))
+    return Findings(found.samples, claims, patterns).without(rejected, pinned)
+
+
+def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> Findings:
+    right = among("id", review.ids("sample", "right"))
+    wrong = among("id", review.ids("sample", "wrong"))
+    passed = pl.col("status") == "passed"
+    # A claim that the review found false stands, whatever it said of the row in general.
+    named = _of_rows(found.claims.filter(among("claim_id", review.ids("claim")) & UNSUPPORTED))
+    true = original.filter((FLAGGED & wrong | passed & right) & ~named)["id"].to_list()
+    false = original.filter(FLAGGED & right | passed & wrong)["id"].to_list()
+    unexplained = among("id", false) & passed
+    samples = _restate(
+        found.samples.with_columns(whole=(pl.col("whole") | unexplained) & ~among("id", true)),
+        to_pass=among("id", true),
+        to_flag=unexplained,
+    )
+    cleared = among("sample_id", true)
+    verdict = pl.when(cleared).then(pl.lit("supported")).otherwise("verdict")
+    return replace(found, samples=samples, claims=found.claims.with_columns(verdict=verdict))
+
+
+def _of_rows(claims: pl.LazyFrame) -> pl.Expr:
+    """For the samples table: whether a row makes any of these claims."""
+    return pl.col("id").is_in(claims.select("sample_id").collect().to_series().implode())
+
+
+def _restate(samples: pl.DataFrame, *, to_pass: pl.Expr, to_flag: pl.Expr) -> pl.DataFrame:
+    def choose(passed: str | None, flagged: str, column: str) -> pl.Expr:
+        chosen = pl.when(to_pass).then(pl.lit(passed)).when(to_flag).then(pl.lit(flagged))
+        return chosen.otherwise(column)
+
+    return samples.with_columns(
+        status=choose("passed", "flagged", "status"), reason=choose(None, OVERRULED, "reason")
+    )

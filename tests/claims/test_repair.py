@@ -1,0 +1,130 @@
+import json
+import random
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from capcheck.claims.parsing import parse_caption
+from capcheck.claims.repair import Mention, repair
+
+
+def without(caption, *false):
+    parsed = parse_caption(caption)
+    assert set(false) <= {claim.concept for claim in parsed.claims}
+    mentions = [
+        Mention(c.start, c.end, c.kind, c.concept, c.concept in false) for c in parsed.claims
+    ]
+    result = repair(caption, parsed.style, mentions)
+    return result and result.caption
+
+
+# Each is a false concept, then a caption with [what goes] and {what comes}.
+CASES = [
+    ("red umbrella", "A woman holds [a red]{an} umbrella."),
+    ("orange bus", "[An orange]{A} bus is parked by a fence."),
+    ("red bus", "A large[, red] bus is parked by a fence."),
+    ("red and white bus", "A [red and white ]bus is parked by a fence."),
+    ("red bus", "[Red buses]{Buses} are parked by a fence."),
+    ("red bus", "A bus is parked by a fence.[ The bus is red.]"),
+    ("man sitting", "A man is [sitting ]on a bench."),
+    ("bottle", "A table with a cup[, a bottle] and a fork."),
+    ("bottle", "A table with [a bottle, ]a cup[,] and a fork."),
+    ("bottle", "A table with a cup[,]{ and} a fork[, and a bottle]."),
+    ("bottle", "A table with a cup, [a bottle, ]a plate, and a fork."),
+    ("bottle", "A table with a cup, a plate, {and }a fork[, and a bottle]."),
+    ("sink", "A bathroom with a [sink, ]toilet and shower."),
+    ("dog", "A man [and a dog are]{is} sitting on a bench."),
+    ("bottle", "There [is a bottle and]{are} two cups on the table."),
+    ("bottle", "A cat sleeps on a sofa[, with a bottle nearby]."),
+    ("bottle", "A cat sleeps on a sofa[ next to a bottle]."),
+    ("bottle", "A cat sleeps on a sofa[ next to a couple of bottles, which are green]."),
+    ("bottle", "A cat sleeps on a sofa[, and a bottle is on the floor]."),
+    ("bottle", "A woman on a bench[ holding a bottle in her hand]."),
+    ("bottle", "The man [with a bottle ]is riding a horse."),
+    ("bottle", "[Next to the bottle, there]{There} is a red cup."),
+    ("bottle", "A boy eats a donut while sitting at a table[, beside a bottle]."),
+    ("park", "A woman throws a frisbee[ while at the park]."),
+    ("bottle", "Three sheep are standing in a row[ next to a bottle]."),
+    ("hat", "A man [in a hat ]riding a horse."),
+    ("chair", "A cat [on a chair ]in a kitchen."),
+    ("table", "A slice of pizza[ sitting on a table]."),
+    ("bottle", "A cat sleeps on a sofa.[ There is a bottle.] A lamp is on."),
+    ("bottle", "A cat sleeps.[ A bottle is on the floor. It is green. It is open.] A lamp is on."),
+    ("bottle", "A cat sleeps.[ There are bottles. Some are green.] Two lamps are on."),
+    ("bottle", "A cat sleeps on a sofa.[ There is a bottle.]\n\nA lamp is on."),
+    ("bottle", "[There is a bottle. Additionally, a]{A} cat sleeps on a sofa."),
+    ("bottle", "Two men sit on a sofa[ near a bottle]. They are smiling."),
+    ("dog", "A man sits on a sofa[ with two dogs. They are brown]."),
+    ("bottle", "cat, [bottle, ]sofa, lamp"),
+    ("bottle", "[bottle, ]cat, sofa, lamp"),
+    ("bottle", "1girl, long_hair, masterpiece[, (bottle:1.2)]\n"),
+    ("woman", "ohwx[ woman], sofa, lamp, cat"),
+]
+
+
+@pytest.mark.parametrize(("false", "marked"), CASES)
+def test_the_smallest_cut_is_made(false, marked):
+    before = re.sub(r"\{.*?\}|[\[\]]", "", marked)
+    after = re.sub(r"(?s)\[.*?\]|[{}]", "", marked)
+    assert without(before, false) == after
+
+
+@pytest.mark.parametrize(
+    ("false", "caption"),
+    [
+        ("cat", "A cat sleeps on a sofa."),
+        ("bottle", "A man is holding a bottle."),
+        ("table", "A cake is placed on a table."),
+        ("table", "A woman puts a cake on a table."),
+        ("dog", "A man and a dog are playing together in a park."),
+        ("dog", "A man and a dog walk down a street."),
+        ("horse", "A cat is sitting between a horse and a cow."),
+        ("man", "A man holds a kite. He is in a park."),
+        ("man", "A man holds a kite. The park is full of trees and a"),
+        ("dog", "A photo of ohwx dog. A lamp is on the table."),
+        ("cat", "(cat, sofa), lamp, 1girl"),
+    ],
+)
+def test_a_row_is_given_up_before_its_text_is_broken(false, caption):
+    assert without(caption, false) is None
+
+
+def test_what_only_looks_like_a_list_is_not_joined_into_a_new_claim():
+    assert without("A man riding a horse and a dog running in a field.", "horse") is None
+
+
+def test_several_cuts_in_one_sentence():
+    caption = "An orange cat on a table with a cup, a bottle and a fork, next to a lamp."
+    assert (
+        without(caption, "orange cat", "bottle", "lamp")
+        == "A cat on a table with a cup and a fork."
+    )
+
+
+PIECES = (
+    "a,an,the,red,orange,cat,bottle,men,and,with,on,of,is,are,sitting,holding,it,(,),\",'s,.,\n"
+)
+
+
+@given(st.lists(st.sampled_from([*PIECES.split(","), ","]), max_size=25), st.randoms())
+def test_any_text_loses_its_false_words_or_is_given_up(pieces, chance):
+    caption = " ".join(pieces)
+    if objects := [c for c in parse_caption(caption).claims if c.kind == "object"]:
+        false = chance.choice(objects)
+        repaired = without(caption, false.concept) or ""
+        head = false.text.split()[-1]
+        assert repaired.count(head) < caption.count(head)
+
+
+def test_real_captions_keep_most_of_their_words(shared):
+    lines = (shared / "coco/generated/llava.jsonl").read_text().splitlines()[:150]
+    chance, before, after = random.Random(0), 0, 0
+    for caption in (json.loads(line)["caption"] for line in lines):
+        objects = [c.concept for c in parse_caption(caption).claims if c.kind == "object"]
+        false = chance.choice(objects)
+        repaired = without(caption, false) or ""
+        assert not re.search(r"\b(a|an|the|and|of|with|is|are) ?[.,]|,[,.]| [,.]", repaired)
+        before, after = before + len(caption.split()), after + len(repaired.split())
+    assert after > 0.6 * before
