@@ -21,7 +21,7 @@ from capcheck.auditor.notes import notes_on_data, notes_on_models, notes_on_patt
 from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_pattern
 from capcheck.auditor.patterns.describe import describe, rank, summarize
 from capcheck.auditor.patterns.extent import measure
-from capcheck.auditor.patterns.image_map import lay_out
+from capcheck.auditor.patterns.image_map import lay_out, method_for
 from capcheck.auditor.patterns.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.patterns.trial import Trial
 from capcheck.auditor.scan.scanner import Scanner, Scores, scan
@@ -110,6 +110,7 @@ class Audit:
         units = images.units[:SAMPLED_UNITS]
         x, y = lay_out(images.vectors[units], self.models.encoder.cache, self.settings.seed).T
         self.tables["map"] = images.table[units].with_columns(x=pl.Series(x), y=pl.Series(y))
+        self.record.map_method = method_for(len(units))
 
     def _find_patterns(
         self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None

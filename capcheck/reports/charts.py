@@ -92,6 +92,7 @@ class ImageMap:
     series: list[Pattern]
     points: list[dict[str, Any]]
     """A point's `group` is a status, or an index into `series`."""
+    method: str
     width: int = MAP_WIDTH
     height: int = MAP_HEIGHT
 
@@ -122,6 +123,7 @@ def image_map(run: Run) -> ImageMap | None:
             {"key": key, "x": x, "y": y, "group": groups[rank], "tip": _tip(caption or "")}
             for key, x, y, caption, rank in points.rows()
         ],
+        run.map_method,
     )
 
 

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import PARTIAL_SUFFIX, atomic_path, write_atomic
 from capcheck.core.findings import Interval, Pattern
-from capcheck.runs.record import ANSWERS, CLAIMS, FORMAT, MAP, SAMPLES, Counts, RunRecord
+from capcheck.runs.record import ANSWERS, CLAIMS, FORMAT, MAP, SAMPLES, Counts, MapMethod, RunRecord
 
 RECORD = "audit.json"
 REPORT = "report.html"
@@ -22,6 +22,8 @@ LOCK = ".capcheck.lock"
 TABLES = {"samples": SAMPLES, "claims": CLAIMS, "answers": ANSWERS, "map": MAP}
 # Without these a table says nothing. Any other column may be newer than the run.
 ESSENTIAL = ("id", "status", "claim_id", "sample_id", "verdict")
+# Runs that do not record their map's method used UMAP from this many images up, and PCA below.
+UNRECORDED_UMAP_IMAGES = 200
 
 
 class Run:
@@ -77,6 +79,12 @@ class Run:
     @cached_property
     def map(self) -> pl.DataFrame:
         return self._table("map")
+
+    @property
+    def map_method(self) -> MapMethod:
+        return self.record.map_method or (
+            "PCA" if len(self.map) < UNRECORDED_UMAP_IMAGES else "UMAP"
+        )
 
     def _table(self, name: str) -> pl.DataFrame:
         if not self.finished:

@@ -54,10 +54,11 @@ ANSWERS = pl.Schema(
         "reason": pl.String(),
     }
 )
-# A UMAP layout of a seeded sample of the images, with the first row of each.
+# A layout of a seeded sample of the images, with the first row of each.
 MAP = pl.Schema(
     {"sample_id": pl.String(), "image_key": pl.String(), "x": pl.Float32(), "y": pl.Float32()}
 )
+MapMethod = Literal["PCA", "UMAP"]
 
 
 class Counts(BaseModel):
@@ -126,6 +127,8 @@ class RunRecord(BaseModel):
     """The fewest images that a confirmed pattern could have had. None if none could be found."""
     alignment: Alignment = Alignment()
     calibration: Calibration | None = None
+    map_method: MapMethod | None = None
+    """What laid out the map. None in older runs: see `Run.map_method`."""
     notes: list[Note] = []
     dataset: DatasetRecord = DatasetRecord()
     settings: dict[str, Any] = {}

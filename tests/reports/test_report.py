@@ -243,3 +243,12 @@ def test_the_reason_for_no_estimate_stands_in_its_place(tmp_path):
     page = report_of(make_run(tmp_path, false_share=None, notes=notes))
     assert "Not estimated The judge is too unsure." in page
     assert page.count("too unsure") == 1
+
+
+@pytest.mark.parametrize(
+    ("images", "recorded", "label"), [(199, None, "PCA"), (200, None, "UMAP"), (30, "UMAP", "UMAP")]
+)
+def test_the_map_names_the_method_that_laid_it_out(tmp_path, images, recorded, label):
+    rows = [row(n, "A zebra.") for n in range(images)]
+    run = make_run(tmp_path, rows, images=False, map_method=recorded)
+    assert f"close together ({label})" in report_of(run)

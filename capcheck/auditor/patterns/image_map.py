@@ -7,15 +7,20 @@ import numpy as np
 from capcheck.core.progress import say
 from capcheck.core.text import digest
 from capcheck.models.cache import Cache
+from capcheck.runs.record import MapMethod
 
 # UMAP takes a minute to compile, and has little to add to principal components on a few images.
 MIN_UMAP_IMAGES = 200
 MIN_CLUSTERED, MIN_CLUSTER = 40, 6
 
 
+def method_for(images: int) -> MapMethod:
+    return "PCA" if images < MIN_UMAP_IMAGES else "UMAP"
+
+
 def lay_out(vectors: np.ndarray, cache: Cache, seed: int) -> np.ndarray:
     values = vectors.astype(np.float32)
-    if len(values) < MIN_UMAP_IMAGES:
+    if method_for(len(values)) == "PCA":
         left, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
         return np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
     key = digest("umap", seed, vectors.tobytes())
