@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from capcheck.api import audit, load
     from capcheck.core.errors import CapcheckError
+    from capcheck.core.types import Thresholds
     from capcheck.decisions.compare.comparison import compare
     from capcheck.decisions.export.clean_copy import export
     from capcheck.decisions.gate.rules import gate
-    from capcheck.detectors.protocols import Answer, Assessment, Detector, Judge, Thresholds
+    from capcheck.detectors.protocols import Answer, Assessment, Detector, Judge
     from capcheck.models.hosted import Hosted
     from capcheck.runs.folder import Run
     from capcheck.summarizers.protocols import Summarizer, Summary
@@ -30,7 +31,8 @@ _HOMES = {
     "decisions.gate.rules": ("gate",),
     "runs.folder": ("Run",),
     "core.errors": ("CapcheckError",),
-    "detectors.protocols": ("Answer", "Assessment", "Detector", "Judge", "Thresholds"),
+    "detectors.protocols": ("Answer", "Assessment", "Detector", "Judge"),
+    "core.types": ("Thresholds",),
     "models.hosted": ("Hosted",),
     "summarizers.protocols": ("Summarizer", "Summary"),
 }

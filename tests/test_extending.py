@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import capcheck
 from tests import world
 
 PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
@@ -26,3 +27,14 @@ def test_the_documented_objects_find_a_planted_error(toy_models, tmp_path, monke
     exec(detecting, scope)
     statuses = scope["run"].samples["status"]
     assert {index for index, status in enumerate(statuses) if status == "flagged"} == planted
+
+
+def test_a_judge_of_ones_own_can_be_the_detector(toy_models, tmp_path):
+    class Judge:
+        def answer(self, questions):
+            seen = (one.concept in world.seen_in(one.picture.load()) for one in questions)
+            return [capcheck.Answer(float(yes)) for yes in seen]
+
+    pairs, planted = world.make_pairs(60, claim="bottle")
+    run = capcheck.audit(pairs, tmp_path / "run", judge=Judge(), detector="judge")
+    assert set(run.samples.with_row_index().filter(status="flagged")["index"]) == planted

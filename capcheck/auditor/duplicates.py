@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-# Resized and recompressed copies of a photo lie closer than this; different photos do not.
-SAME = 0.96
-# In a narrow dataset all images are close, so copies must also differ from the average image
-# in the same way.
-SAME_WHEN_CENTRED = 0.88
+from capcheck.profiles.profile import EncoderProfile
+
 # Up to this many images, every pair is compared.
 EXACT_LIMIT = 4096
 # Beyond it, images are sorted by random projections and compared in blocks, several times over.
@@ -16,20 +13,20 @@ BLOCK, PASSES, BITS = 256, 6, 24
 CENTRE_SAMPLE = 20_000
 
 
-def near_duplicates(vectors: np.ndarray) -> np.ndarray:
+def near_duplicates(vectors: np.ndarray, profile: EncoderProfile) -> np.ndarray:
     """For each unit vector, the index of the first one that it is a copy of, or its own."""
     first = np.arange(len(vectors))
     centre = vectors[:CENTRE_SAMPLE].astype(np.float32).mean(axis=0)
     for block in _blocks(vectors, centre):
         members = np.sort(block[first[block] == block])
         values = vectors[members].astype(np.float32)
-        close = np.tril(values @ values.T >= SAME, -1)
+        close = np.tril(values @ values.T >= profile.same_image, -1)
         for row in np.flatnonzero(close.any(axis=1)):
             # Joining only unjoined images stops a chain of small steps from making one group.
             earlier = np.flatnonzero(close[row] & (first[members] == members))
             moved, others = values[row] - centre, values[earlier] - centre
             reach = np.linalg.norm(moved) * np.linalg.norm(others, axis=1)
-            if len(copies := earlier[others @ moved >= SAME_WHEN_CENTRED * reach]):
+            if len(copies := earlier[others @ moved >= profile.same_image_centred * reach]):
                 first[members[row]] = members[copies[0]]
     while not np.array_equal(first, first[first]):
         first = first[first]

@@ -37,13 +37,13 @@ class Images:
         )
         order = pl.Series([digest(seed, key) for key in table["image_key"]], dtype=pl.String)
         self.table = table[order.arg_sort()].with_row_index("position")
-        self.salience = salience
+        self.salience, self.profile = salience, salience.profile
         self._read_image = read_image
         self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
         self.has_regions = False
         for block, views in self._views(np.arange(len(table))):
             self.vectors[block], self.has_regions = views[:, 0], views.shape[1] > 1
-        self.unit = near_duplicates(self.vectors)
+        self.unit = near_duplicates(self.vectors, self.profile.encoder)
         self.units = np.unique(self.unit)
 
     def pictures(self, positions: Sequence[int] | np.ndarray) -> list[Picture]:

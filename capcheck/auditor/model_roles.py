@@ -3,36 +3,53 @@
 from dataclasses import dataclass
 from functools import cache as memoize
 
+from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.settings import Settings
-from capcheck.core.errors import CapcheckError
+from capcheck.claims.extraction import RuleExtractor
 from capcheck.core.types import ModelInfo
-from capcheck.detectors.encoder import EncoderDetector
+from capcheck.detectors.adapters import DetectorSource, JudgeSource, info_of
 from capcheck.detectors.judge import ChatJudge
-from capcheck.detectors.judge_detector import JudgeDetector
-from capcheck.detectors.protocols import Detector, Judge
-from capcheck.detectors.reference import ReferenceDetector
+from capcheck.detectors.protocols import Detector
+from capcheck.detectors.registry import DETECTORS
+from capcheck.detectors.source import Source, Toolkit
 from capcheck.models import encoder as encoders
 from capcheck.models import load
 from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel
+from capcheck.profiles.profile import Profile, default_profile
 from capcheck.summarizers.language_model import ChatSummarizer
 from capcheck.summarizers.protocols import Summarizer
 
 
 @dataclass(frozen=True)
 class Models:
+    profile: Profile
     encoder: encoders.Encoder
-    detector: Detector
-    judge: Judge | None = None
+    detector: Source
+    judge: JudgeSource | None = None
     summarizer: Summarizer | None = None
+
+    @classmethod
+    def of(
+        cls, tools: Toolkit, detector: str | Detector, summarizer: Summarizer | None = None
+    ) -> "Models":
+        source = (
+            DETECTORS[detector](tools) if isinstance(detector, str) else DetectorSource(detector)
+        )
+        judge = None
+        if tools.judge is not None:
+            judge = JudgeSource(tools.judge, tools.profile.judge.reading(info_of(tools.judge)))
+        return cls(tools.profile, tools.encoder, source, judge, summarizer)
+
+    def scanner(self, settings: Settings) -> Scanner:
+        return Scanner(self.detector, self.encoder, RuleExtractor(settings.ignore))
 
     def infos(self) -> dict[str, ModelInfo]:
         """By role. Roles that share a model share its usage figures."""
-        return {
-            role: getattr(model, "info", None) or ModelInfo(f"python:{type(model).__name__}")
-            for role, model in vars(self).items()
-            if model is not None
+        roles = {
+            role: getattr(self, role) for role in ("encoder", "detector", "judge", "summarizer")
         }
+        return {role: info_of(model) for role, model in roles.items() if model is not None}
 
 
 def load_models(settings: Settings, cache: Cache) -> Models:
@@ -46,8 +63,6 @@ def load_models(settings: Settings, cache: Cache) -> Models:
 
     judge = None if settings.judge == "none" else settings.judge
     judge_spec = judge if isinstance(judge, str) else None
-    if settings.detector == "judge" and judge_spec is None:
-        raise CapcheckError("--detector judge needs a judge model. Give one with --judge SPEC.")
     summarizer = judge_spec if settings.summarizer is None else settings.summarizer
     if isinstance(summarizer, str):
         summarizer = None if summarizer == "template" else ChatSummarizer(chat(summarizer))
@@ -55,9 +70,4 @@ def load_models(settings: Settings, cache: Cache) -> Models:
         judge = ChatJudge(chat(judge))
     encoder = encoders.load_encoder(settings.encoder, cache)
     encoder.prepare()
-    detector = settings.detector
-    if detector == "judge" and judge_spec:
-        detector = JudgeDetector(chat(judge_spec))
-    elif isinstance(detector, str):
-        detector = (ReferenceDetector if detector == "reference" else EncoderDetector)(encoder)
-    return Models(encoder, detector, judge, summarizer)
+    return Models.of(Toolkit(default_profile(), encoder, judge), settings.detector, summarizer)

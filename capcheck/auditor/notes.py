@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from capcheck.auditor.images import Images
+from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Prevalence
+from capcheck.profiles.profile import JudgeProfile
 from capcheck.runs.record import Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
@@ -14,9 +16,6 @@ MIN_IMAGES_FOR_PATTERNS = 100
 PLACEHOLDER_CAPTIONS = 8
 MOST_PLACEHOLDERS = 3
 NOTABLE_MISMATCH = 0.1
-# On labelled photos, true captions that name things too small to see made false patterns in up to
-# a fifth of a trigger's images.
-SMALL_THINGS_SHARE = 0.25
 
 
 def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
@@ -72,11 +71,11 @@ def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
         )
 
 
-def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
+def notes_on_patterns(record: RunRecord, judge: JudgeProfile) -> Iterator[Note]:
     def is_rare(seen: Prevalence | None) -> bool:
-        return seen is not None and seen.claimed < SMALL_THINGS_SHARE * seen.images
+        return seen is not None and seen.claimed < judge.small_things_share * seen.images
 
-    things = [one for one in record.patterns if one.kind in ("object", "tag")]
+    things = [one for one in record.patterns if kind_of(one.kind).is_thing]
     rare = [one.claim for one in things if one.status == "confirmed" and is_rare(one.with_trigger)]
     if rare:
         yield Note(

@@ -24,7 +24,9 @@ from capcheck.auditor.patterns.extent import measure
 from capcheck.auditor.patterns.image_map import lay_out, method_for
 from capcheck.auditor.patterns.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.patterns.trial import Trial
-from capcheck.auditor.scan.scanner import Scanner, Scores, scan
+from capcheck.auditor.scan.local_engine import scan
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import Scores
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
@@ -49,12 +51,11 @@ class Audit:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def run(self) -> None:
-        ignore = frozenset(term.lower() for term in self.settings.ignore)
-        scanner = Scanner(self.models.detector, self.models.encoder, ignore)
+        scanner, profile = self.models.scanner(self.settings), self.models.profile
         with self._timing("scan"):  # steps 1 and 2: claims and scores
             scores = self._scan(scanner)
         with self._timing("calibrate"):  # step 3: flags
-            salience = Salience(self.models.encoder)
+            salience = Salience(self.models.encoder, profile)
             images = Images(scores.samples, salience, self.dataset.read_image, self.settings.seed)
             calibration = self._calibrate(scores, images, scanner)
         with self._timing("map"):
@@ -70,7 +71,7 @@ class Audit:
                 self._judge_rows(scores, mentions, images, panel)
             listed = [pattern.id for pattern in self.record.patterns]
             self.tables["answers"] = answers = panel.table(listed) if panel else ANSWERS.to_frame()
-            results = verdicts.decide(scores, mentions, answers, trials, calibration)
+            results = verdicts.decide(scores, mentions, answers, trials, calibration, profile.judge)
         self._finish(results, images)
 
     def _scan(self, scanner: Scanner) -> Scores:
@@ -115,16 +116,16 @@ class Audit:
     def _find_patterns(
         self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
     ) -> list[Trial]:
-        floor = self.settings.floor
+        floor, errors = self.settings.floor, self.models.profile.judge
         if panel:
-            self.record.smallest_pattern = smallest_pattern(len(images.units), floor)
+            self.record.smallest_pattern = smallest_pattern(len(images.units), floor, errors)
         with self._timing("propose"):
             points = self.tables["map"].select("x", "y").to_numpy()
             candidates, search = propose(mentions, images, _hints(scores), points, floor)
             if not (candidates and search):
                 return []
             extents = measure(candidates, search, images, mentions)
-            trials = shortlist([Trial.before(panel, extent, floor) for extent in extents])
+            trials = shortlist([Trial.before(panel, extent, floor, errors) for extent in extents])
         if panel:
             budget = int(PATTERN_SHARE * self.settings.judge_budget)
             with self._timing("confirm"), panel.spending("Confirming patterns", budget):
@@ -147,7 +148,7 @@ class Audit:
             if rows is None:
                 rows = min(int(ROW_SHARE * budget), budget - panel.asked)
             with panel.spending("Checking doubtful claims", rows):
-                verdicts.check_rows(mentions, panel)
+                verdicts.check_rows(mentions, panel, self.models.profile.judge)
         self.record.false_share = estimate.share
         if estimate.share is None:
             text = f"The share of false captions was not estimated: {estimate.why_not}."
@@ -163,7 +164,10 @@ class Audit:
         record.settings = self.settings.stored()
         record.models = self.models.infos()
         record.notes[:0] = notes_on_data(record, results.samples, images)
-        record.notes += [*notes_on_patterns(record), *notes_on_models(record)]
+        record.notes += [
+            *notes_on_patterns(record, self.models.profile.judge),
+            *notes_on_models(record),
+        ]
 
     @contextmanager
     def _timing(self, step: str) -> Iterator[None]:

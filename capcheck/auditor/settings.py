@@ -6,11 +6,11 @@ from typing import Any
 
 from capcheck.core.errors import CapcheckError
 from capcheck.detectors.protocols import Detector, Judge
+from capcheck.detectors.registry import DETECTORS
 from capcheck.models.hosted import Hosted
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 from capcheck.summarizers.protocols import Summarizer
 
-DETECTORS = ("encoder", "judge", "reference")
 ENGINES = ("local", "ray")
 
 
@@ -38,7 +38,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         thresholds = [value for value in (self.caption_threshold, self.claim_threshold) if value]
-        known = self.detector in DETECTORS or hasattr(self.detector, "assess")
+        known = self.detector in list(DETECTORS) or hasattr(self.detector, "assess")
         rules = {
             f"The detector must be {', '.join(DETECTORS)}, or an object with assess().": known,
             "The judge must be a SPEC, none, or an object with answer().": _fits(
@@ -46,6 +46,9 @@ class Settings:
             ),
             "The summarizer must be a SPEC, template, or an object with summarize().": _fits(
                 self.summarizer, "summarize"
+            ),
+            "--detector judge needs a judge model. Give one with --judge SPEC.": (
+                self.detector != "judge" or self.judge not in (None, "none")
             ),
             "The encoder must be a SPEC, such as hf:MODEL.": isinstance(self.encoder, str),
             f"The engine must be {' or '.join(ENGINES)}.": self.engine in ENGINES,

@@ -19,6 +19,7 @@ from capcheck.benchmarks import measures
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, bootstrap, percent, separation, share
 from capcheck.benchmarks.saving import save_results
+from capcheck.claims.kinds import columns, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say, track
 from capcheck.core.text import digest
@@ -141,7 +142,7 @@ def _measure(
 
     whole_scores = cosines([row.caption for row in rows], whole)
     mentions = mentions.with_columns(
-        raw=cosines(list(map(prompt, mentions["concept"])), whole[where]),
+        raw=cosines([prompt(name, models.profile) for name in mentions["concept"]], whole[where]),
         sentence=cosines(mentions["sentence"].to_list(), whole[where]),
         caption=whole_scores[where],
     )
@@ -162,7 +163,7 @@ def _measure(
 
 def _mentions(rows: Sequence[Row], labels: Labels, claims: pl.DataFrame) -> pl.DataFrame:
     """Each class that a caption names, with the first claim that covers one of its words."""
-    by_row = claims.filter(pl.col("kind").is_in(["object", "tag"])).rows_by_key("row", named=True)
+    by_row = claims.filter(columns.is_thing()).rows_by_key("row", named=True)
     found: dict[tuple[int, str], dict[str, Any]] = {}
     for index, row in enumerate(rows):
         for name, word in labels.mentions(row.caption):
@@ -202,9 +203,11 @@ def _with_judge(
             asked = [
                 Question(pictures[row], name) for row, name in part.select("row", "concept").rows()
             ]
-            truths += [answer.probability for answer in models.judge.answer(asked)]
+            truths += [answer.probability for answer in models.judge.judge.answer(asked)]
             advance(len(part))
-    both = evidence(pl.col("score"), audit.record.calibration) + judge_evidence(pl.col("judge"))
+    both = evidence(pl.col("score"), audit.record.calibration) + judge_evidence(
+        pl.col("judge"), models.profile.judge
+    )
     sample = sample.with_columns(judge=pl.Series(truths, dtype=pl.Float64)).drop_nulls("judge")
     sample = sample.with_columns(both=-both)
     return [[len(sample), *(_auroc(sample, column) for column in ("score", "judge", "both"))]]
@@ -233,7 +236,7 @@ def _patterns(
         if pattern.status != "confirmed" or not (rate := pattern.false_rate):
             continue
         truth = None
-        if pattern.kind == "object" and (name := labels.class_of(pattern.claim)):
+        if kind_of(pattern.kind).is_thing and (name := labels.class_of(pattern.claim)):
             truth = fmean(
                 name not in rows[row].classes for row in measures.rows_of(audit, pattern.id)
             )

@@ -13,7 +13,8 @@ from capcheck.benchmarks.labels import Labels
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.findings import Interval
 from capcheck.datasets import Dataset, open_dataset
-from capcheck.stats.intervals import auroc, wilson
+from capcheck.stats.intervals import wilson
+from capcheck.stats.metrics import auroc
 
 RESAMPLES = 400
 

@@ -38,12 +38,17 @@ def words(*names: str) -> frozenset[str]:
 
 
 @cache
+def everyday_words() -> tuple[str, ...]:
+    """Common things and places."""
+    lines = files(__package__).joinpath("vocabulary.txt").read_text(encoding="utf-8").splitlines()
+    return tuple(line for line in lines if line and not line.startswith("#"))
+
+
+@cache
 def things() -> frozenset[str]:
     """Every noun that is listed as visible."""
-    lines = files(__package__).joinpath("vocabulary.txt").read_text(encoding="utf-8")
-    vocabulary = {line for line in lines.splitlines() if not line.startswith("#")}
     listed = words("people", "animals", "things", "compounds", "plural only", "drinks")
-    return (listed | vocabulary) - words("abstract")
+    return listed.union(everyday_words()) - words("abstract")
 
 
 @cache

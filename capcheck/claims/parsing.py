@@ -1,21 +1,32 @@
 """Finds what a caption says is visible, with word lists and rules and no model."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from capcheck.claims.english.prose import prose_claims
 from capcheck.claims.english.tag_lists import is_tag_list, parse_tags
+from capcheck.claims.kinds import KINDS
 from capcheck.claims.language import is_foreign
 from capcheck.claims.radiology.reports import is_report, parse_report
 from capcheck.claims.sentences import split_sentences
 from capcheck.core.types import ParsedCaption
 
-__all__ = ["parse_caption"]
-
 
 def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedCaption:
     """Split a caption into its checkable parts and claims. No claim includes an `ignore` term."""
     ignored = _positions(caption, ignore)
+    parsed = _by_grammar(caption, ignored)
+    further = [
+        claim
+        for kind in KINDS.values()
+        for claim in kind.find(caption, parsed)
+        if ignored.isdisjoint(range(claim.start, claim.end))
+    ]
+    return replace(parsed, claims=(*parsed.claims, *further))
+
+
+def _by_grammar(caption: str, ignored: set[int]) -> ParsedCaption:
     if is_report(caption):
         return parse_report(caption, ignored)
     if is_tag_list(caption, ignored):

@@ -23,10 +23,10 @@ model_options = together(
     ),
     click.option(
         "--detector",
-        type=click.Choice(["encoder", "judge", "reference"]),
+        metavar="NAME",
         default="encoder",
         show_default=True,
-        help="What scores every row.",
+        help="What scores every row: encoder, judge or reference.",
     ),
     click.option(
         "--seed", type=click.IntRange(min=0), default=0, help="Seed of every random draw."

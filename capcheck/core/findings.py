@@ -4,8 +4,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from capcheck.core.types import ClaimKind
-
 PatternStatus = Literal["confirmed", "suspected", "dismissed"]
 
 
@@ -41,7 +39,7 @@ class Pattern(BaseModel):
 
     id: str
     claim: str
-    kind: ClaimKind = "object"
+    kind: str = "object"
     trigger: str | None = None
     trigger_terms: list[str] = []
     status: PatternStatus

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ClaimKind = Literal["object", "attribute", "action", "absence", "tag"]
 CaptionStyle = Literal["prose", "tags", "report", "foreign"]
 Span = tuple[int, int]
 
@@ -53,8 +52,11 @@ class Claim:
     end: int
     concept: str
     """The claim in normal form: lower case and singular. For an absence, the thing denied."""
-    kind: ClaimKind = "object"
+    kind: str = "object"
+    """The name of one of `claims.kinds.KINDS`."""
     subject: str | None = None
+    value: str | None = None
+    """What is said of the subject, where that is one of several rivals: "three", "left"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,16 @@ class ParsedCaption:
     sentences: tuple[Span, ...]
     """The parts that can be checked against pixels: sentences, or the tags of a tag list."""
     claims: tuple[Claim, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    caption: float
+    """A caption that scores below this is flagged."""
+    claim: float
+    """A claim that scores below this is unsupported."""
+    doubt: float
+    """A claim that scores below this is weak: it may go into a pattern, or to the judge."""
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
+from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Interval, Pattern
 from capcheck.decisions.gate.policy import trigger_names
 from capcheck.runs.folder import Run
@@ -79,7 +80,7 @@ def pattern_changes(
 
 def _likeness(run_a: Run, a: Pattern, run_b: Run, b: Pattern) -> int:
     """Zero for different patterns, and more for surer matches."""
-    if a.claim != b.claim or (a.kind == "absence") != (b.kind == "absence"):
+    if kind_of(a.kind).label(a.claim) != kind_of(b.kind).label(b.claim):
         return 0
     if a.trigger == b.trigger:
         return 4

@@ -1,57 +1,63 @@
 """The default detector: an image-text encoder scores each caption and each claim."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from capcheck.core.types import Claim
+from capcheck.claims.kinds import kind_of
+from capcheck.core.types import Claim, ParsedCaption, Thresholds
 from capcheck.detectors.passages import passages
-from capcheck.detectors.protocols import Assessment, Item, Thresholds
-from capcheck.detectors.salience import EVEN, Salience, prompt
-from capcheck.models.encoder import Encoder
-from capcheck.models.specs import DEFAULT_ENCODER
-
-# Set on human captions of photos; docs/accuracy.md gives the error rates.
-SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.07, claim=0.5, doubt=EVEN)}
-# An attribute or action is scored by what it adds to its bare subject. These two put that gain
-# on the scale of objects, so that one threshold serves every kind of claim.
-NO_GAIN = 3.0
-GAIN_WEIGHT = 1.5
+from capcheck.detectors.protocols import Item
+from capcheck.detectors.salience import Salience, prompt
+from capcheck.detectors.source import SCORE, Cost, Observation, Source, Toolkit
+from capcheck.profiles.profile import EncoderProfile, Profile
 
 
-class EncoderDetector:
+class EncoderSource(Source):
+    name = "encoder"
+    cost = Cost.LOOKUP
     batch_size = 64
+    encodes_images = True
 
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self.salience = Salience(encoder)
-        self.info = encoder.info
-        self.thresholds = SHIPPED.get(encoder.info.spec)
+    def __init__(self, tools: Toolkit) -> None:
+        self.encoder, self.profile = tools.encoder, tools.profile
+        self.salience = Salience(tools.encoder, tools.profile)
+        self.info = tools.encoder.info
 
-    def assess(self, items: Sequence[Item]) -> list[Assessment]:
+    @property
+    def thresholds(self) -> Thresholds | None:
+        return self.profile.thresholds(self.name, self.encoder.info)
+
+    def observe(self, items: Sequence[Item]) -> Iterator[Observation]:
         images = self.encoder.embed_images([item.picture for item in items])
-        good = [index for index in range(len(items)) if index not in images.errors]
-        results = {index: Assessment(None, reason=why) for index, why in images.errors.items()}
-        if good:
-            views = self.salience.standardize(images.views)
-            parts = {index: passages(items[index].caption, items[index].parsed) for index in good}
-            concepts = {index: _concepts(items[index].parsed.claims) for index in good}
-            wanted = {index: [*parts[index], *map(prompt, concepts[index])] for index in good}
-            vectors = self.encoder.embed_texts([text for index in good for text in wanted[index]])
-            ends = np.cumsum([len(wanted[index]) for index in good])
-            for index, texts in zip(good, np.split(vectors, ends[:-1]), strict=True):
-                count = len(parts[index])
-                shown = self.salience.of(views[index], texts[count:]).tolist()
-                saliences = dict(zip(concepts[index], shown, strict=True))
-                cosines = texts @ images.whole[index]
-                score = caption_score(cosines[:count])
-                if items[index].parsed.style == "tags":
-                    score = _tags_score(score, cosines[count:])
-                results[index] = Assessment(
-                    score,
-                    [_claim_score(claim, saliences) for claim in items[index].parsed.claims],
-                )
-        return [results[index] for index in range(len(items))]
+        for index, why in images.errors.items():
+            yield Observation(index, None, SCORE, None, why)
+        if not (good := [index for index in range(len(items)) if index not in images.errors]):
+            return
+        views = self.salience.standardize(images.views)
+        wanted = [texts_of(items[at].caption, items[at].parsed, self.profile) for at in good]
+        vectors = self.encoder.embed_texts([text for texts in wanted for text in texts])
+        ends = np.cumsum(list(map(len, wanted)))
+        for index, texts in zip(good, np.split(vectors, ends[:-1]), strict=True):
+            parsed = items[index].parsed
+            concepts = _concepts(parsed.claims)
+            count, cosines = len(texts) - len(concepts), texts @ images.whole[index]
+            score = caption_score(cosines[:count])
+            if parsed.style == "tags":
+                score = _tags_score(score, cosines[count:])
+            yield Observation(index, None, SCORE, score)
+            shown = self.salience.of(views[index], texts[count:]).tolist()
+            saliences = dict(zip(concepts, shown, strict=True))
+            for number, claim in enumerate(parsed.claims):
+                if claim.kind in self.kinds:
+                    score = _claim_score(claim, saliences, self.profile.encoder)
+                    yield Observation(index, number, SCORE, score)
+
+
+def texts_of(caption: str, parsed: ParsedCaption, profile: Profile) -> list[str]:
+    """All that is encoded for a caption: its passages, and then its concepts."""
+    prompts = (prompt(concept, profile) for concept in _concepts(parsed.claims))
+    return [*passages(caption, parsed), *prompts]
 
 
 def caption_score(passage_scores: np.ndarray) -> float:
@@ -72,10 +78,10 @@ def _concepts(claims: Sequence[Claim]) -> list[str]:
     return sorted({name for claim in claims for name in (claim.concept, claim.subject) if name})
 
 
-def _claim_score(claim: Claim, saliences: dict[str, float]) -> float:
+def _claim_score(claim: Claim, saliences: dict[str, float], scale: EncoderProfile) -> float:
     score = saliences[claim.concept]
-    if claim.kind == "absence":
-        score = 2 * EVEN - score
+    if kind_of(claim.kind).denies:
+        score = 2 * scale.even - score
     elif claim.subject:
-        score = NO_GAIN + GAIN_WEIGHT * (score - saliences[claim.subject])
+        score = scale.no_gain + scale.gain_weight * (score - saliences[claim.subject])
     return round(score, 3)

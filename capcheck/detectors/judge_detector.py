@@ -10,20 +10,22 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw
 
+from capcheck.claims.kinds import FIRST_KINDS, KINDS, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
-from capcheck.core.types import Claim, ParsedCaption, Picture
-from capcheck.detectors.judge import CHOICES, ChatJudge, read_answer
-from capcheck.detectors.protocols import Answer, Assessment, Item, Question, Thresholds
+from capcheck.core.types import Claim, ParsedCaption, Picture, Thresholds
+from capcheck.detectors.adapters import DetectorSource, JudgeSource, info_of
+from capcheck.detectors.encoder import caption_score
+from capcheck.detectors.judge import CHOICES, EVEN_ODDS, ChatJudge, read_answer
+from capcheck.detectors.protocols import Answer, Assessment, Item, Judge, Question
+from capcheck.detectors.source import Source, Toolkit
 from capcheck.models.chat import UNANSWERED, ChatModel, Reply, Request
 from capcheck.models.prompts import object_schema, render_prompt
+from capcheck.profiles.profile import JudgeProfile, Reading
 
-# Scores are probabilities of "yes". A model that can answer "unclear" is taken at its word.
-STRUCTURED = Thresholds(caption=0.5, claim=0.5, doubt=0.5)
-# A small model says no to many small things that are there, so its no must be a firm one.
-YES_OR_NO = Thresholds(caption=0.1, claim=0.1, doubt=0.5)
 WRONG_DETAIL = 0.2  # a caption with a wrong detail is flagged, but outranks another image's caption
 MOST_CLAIMS = 200  # beyond this, the reply would not fit a model's limit on output
 TOKENS_PER_CHECK = 48
@@ -43,11 +45,49 @@ _SCHEMA = object_schema(
 )
 
 
+def judge_source(tools: Toolkit) -> Source:
+    assert tools.judge is not None
+    if isinstance(tools.judge, ChatJudge):
+        return DetectorSource(JudgeDetector(tools.judge.model, tools.profile.judge), "judge")
+    return DetectorSource(OwnJudgeDetector(tools.judge, tools.profile.judge), "judge")
+
+
+class OwnJudgeDetector:
+    """A user's judge cannot read a caption, so a caption is scored by its claims."""
+
+    def __init__(self, judge: Judge, profile: JudgeProfile) -> None:
+        self.judge = judge
+        self.info = info_of(judge)
+        self.kinds = getattr(judge, "kinds", FIRST_KINDS)
+        self.thresholds = profile.as_detector["structured"]
+
+    def assess(self, items: Sequence[Item]) -> list[Assessment]:
+        asked = [Item.about(item.picture, distinct_claims(item)) for item in items]
+        seen = JudgeSource(self.judge, Reading()).observe(asked)
+        answers = (Answer(one.value, one.reason) for one in seen)
+        return [
+            self._read(item, list(islice(answers, len(distinct_claims(item))))) for item in items
+        ]
+
+    def _read(self, item: Item, answers: Sequence[Answer]) -> Assessment:
+        scores = [score for score in _claim_scores(item, answers) if score is not None]
+        whole = (
+            Answer(caption_score(np.array(scores)))
+            if scores
+            else Answer(None, "no claim that the judge could check")
+        )
+        return _read_answers(item, whole, answers, self.thresholds)
+
+
 class JudgeDetector:
-    def __init__(self, model: ChatModel) -> None:
+    kinds = KINDS
+
+    def __init__(self, model: ChatModel, profile: JudgeProfile) -> None:
         self.model = model
+        self.profile = profile
         self.info = model.info
         self.batch_size = model.batch_size
+        self.identity = model.key(Request(""))
 
     @cached_property
     def structured(self) -> bool:
@@ -61,7 +101,7 @@ class JudgeDetector:
 
     @property
     def thresholds(self) -> Thresholds:
-        return STRUCTURED if self.structured else YES_OR_NO
+        return self.profile.as_detector["structured" if self.structured else "yes or no"]
 
     def assess(self, items: Sequence[Item]) -> list[Assessment]:
         fitting = [item for item in items if len(distinct_claims(item)) <= MOST_CLAIMS]
@@ -83,7 +123,12 @@ class JudgeDetector:
         answers = iter(ChatJudge(self.model).answer(questions))
         replies = self.model.complete([caption_request(item) for item in items])
         return [
-            _read_answers(item, reply, list(islice(answers, len(distinct_claims(item)))))
+            _read_answers(
+                item,
+                read_answer(reply),
+                list(islice(answers, len(distinct_claims(item)))),
+                self.thresholds,
+            )
             for item, reply in zip(items, replies, strict=True)
         ]
 
@@ -96,7 +141,9 @@ def structured_request(item: Item) -> Request:
     claims = distinct_claims(item)
     numbers = list(range(1, len(claims) + 3))  # the claims, then the details and the topic
     return Request(
-        render_prompt(__package__, "check_claims.txt", caption=item.caption, claims=claims),
+        render_prompt(
+            __package__, "check_claims.txt", caption=item.caption, claims=claims, kind_of=kind_of
+        ),
         (item.picture,),
         schema=_SCHEMA,
         max_tokens=TOKENS_PER_CHECK * (len(numbers) + 1),
@@ -106,10 +153,7 @@ def structured_request(item: Item) -> Request:
 
 
 def claim_questions(item: Item) -> list[Question]:
-    return [
-        Question(item.picture, claim.concept, claim.kind, claim.subject)
-        for claim in distinct_claims(item)
-    ]
+    return [Question.about(item.picture, claim) for claim in distinct_claims(item)]
 
 
 def caption_request(item: Item) -> Request:
@@ -155,18 +199,23 @@ def _read_check(check: dict[str, Any], shares: Sequence[float] | None) -> Answer
     return Answer(shares[0] / (shares[0] + shares[1]), reason)
 
 
-def _read_answers(item: Item, reply: Reply, answers: Sequence[Answer]) -> Assessment:
-    caption = read_answer(reply)
-    scores = [
+def _claim_scores(item: Item, answers: Sequence[Answer]) -> list[float | None]:
+    return [
         1 - answer.probability
-        if claim.kind == "absence" and answer.probability is not None
+        if kind_of(claim.kind).denies and answer.probability is not None
         else answer.probability
         for claim, answer in zip(item.parsed.claims, _for_each_claim(item, answers), strict=True)
     ]
+
+
+def _read_answers(
+    item: Item, caption: Answer, answers: Sequence[Answer], thresholds: Thresholds
+) -> Assessment:
+    scores = _claim_scores(item, answers)
     known = [score for score in (caption.probability, *scores) if score is not None]
     failed = [answer for answer in (caption, *answers) if answer.probability is None]
     # A question that went unanswered may be the one about the false claim.
-    if failed and not any(score < YES_OR_NO.claim for score in known):
+    if failed and not any(score < thresholds.claim for score in known):
         return Assessment(None, scores, failed[0].reason)
     return Assessment(caption.probability, scores, caption.reason)
 
@@ -177,7 +226,7 @@ def _for_each_claim(item: Item, answers: Sequence[Answer]) -> list[Answer]:
 
 
 def _identity(claim: Claim) -> tuple[str, bool]:
-    return claim.concept, claim.kind == "absence"
+    return claim.concept, kind_of(claim.kind).denies
 
 
 def _unscored(item: Item, reason: str) -> Assessment:
@@ -198,7 +247,7 @@ def _passes_trial(model: ChatModel) -> bool:
     if reply.error and reply.error.startswith(UNANSWERED):
         raise CapcheckError(f"{model.info.spec} failed: {reply.error}. Run the command again.")
     circle, dog = _read_checks(item, reply).claim_scores
-    return circle is not None and dog is not None and dog < STRUCTURED.claim < circle
+    return circle is not None and dog is not None and dog < EVEN_ODDS < circle
 
 
 def _draw_circle() -> Image.Image:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from capcheck.core.types import ClaimKind, ParsedCaption, Picture
+from capcheck.core.types import Claim, ParsedCaption, Picture
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,11 @@ class Item:
     caption: str
     parsed: ParsedCaption
     reference: str | None = None
+
+    @classmethod
+    def about(cls, picture: Picture, claims: Sequence[Claim]) -> "Item":
+        """For a source that looks at claims and never reads their caption."""
+        return cls(picture, "", ParsedCaption("prose", (), tuple(claims)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,21 +37,11 @@ class Assessment:
     """Visible features that may have prompted an error. They are tested as triggers."""
 
 
-@dataclass(frozen=True, slots=True)
-class Thresholds:
-    caption: float
-    """A caption that scores below this is flagged."""
-    claim: float
-    """A claim that scores below this is unsupported."""
-    doubt: float
-    """A claim that scores below this is weak: it may go into a pattern, or to the judge."""
-
-
 class Detector(Protocol):
     """Scores every row in stage one.
 
-    A detector may also have `thresholds` (`Thresholds`), without which it is calibrated, and
-    `info` (`ModelInfo`), which the run records.
+    A detector may also have `thresholds` (`Thresholds`), without which it is calibrated;
+    `info` (`ModelInfo`), which the run records; and `kinds`, the kinds of claim that it is given.
     """
 
     def assess(self, items: Sequence[Item]) -> Sequence[Assessment]: ...
@@ -58,8 +53,13 @@ class Question:
 
     picture: Picture
     concept: str
-    kind: ClaimKind = "object"
+    kind: str = "object"
     subject: str | None = None
+    value: str | None = None
+
+    @classmethod
+    def about(cls, picture: Picture, claim: Claim) -> "Question":
+        return cls(picture, claim.concept, claim.kind, claim.subject, claim.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ class Answer:
 class Judge(Protocol):
     """Gives a second opinion on chosen claims.
 
-    It may also have `info` (`ModelInfo`), and `firm_below`: the probability under which its no
+    It may also have `info` and `kinds`, and `firm_below`: the probability under which its no
     counts towards confirming a pattern, 0.5 by default.
     """
 

@@ -4,20 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from capcheck.claims.kinds import kind_of
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.types import Claim
+from capcheck.detectors.adapters import DetectorSource
 from capcheck.detectors.encoder import caption_score
 from capcheck.detectors.passages import passages
-from capcheck.detectors.protocols import Assessment, Item, Thresholds
+from capcheck.detectors.protocols import Assessment, Item
 from capcheck.detectors.salience import Salience
-from capcheck.models.encoder import Encoder
-from capcheck.models.specs import DEFAULT_ENCODER
+from capcheck.detectors.source import Cost, Source, Toolkit
 
 STATED, CONTRADICTED = 1.0, -1.0
-# About 0.5% of 400 human captions, and of their claims, fall below the first two when four other
-# captions of the image are the reference. docs/accuracy.md gives the error rates.
-SHIPPED = {DEFAULT_ENCODER: Thresholds(caption=0.45, claim=0.05, doubt=0.3)}
 _SIDES = frozenset({"left", "right"})
+
+
+def reference_source(tools: Toolkit) -> Source:
+    return DetectorSource(ReferenceDetector(tools), "reference", Cost.LOOKUP)
 
 
 class ReferenceDetector:
@@ -25,11 +27,11 @@ class ReferenceDetector:
 
     batch_size = 64
 
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self.salience = Salience(encoder)
-        self.info = encoder.info
-        self.thresholds = SHIPPED.get(encoder.info.spec)
+    def __init__(self, tools: Toolkit) -> None:
+        self.encoder = tools.encoder
+        self.salience = Salience(tools.encoder, tools.profile)
+        self.info = tools.encoder.info
+        self.thresholds = tools.profile.thresholds("reference", self.info)
 
     def assess(self, items: Sequence[Item]) -> list[Assessment]:
         return [self._assess(item) for item in items]
@@ -47,7 +49,7 @@ class ReferenceDetector:
         score = caption_score((said @ known.T).max(axis=1))
         if not item.parsed.claims:
             return Assessment(score)
-        if present := [claim.concept for claim in reference.claims if claim.kind != "absence"]:
+        if present := [claim.concept for claim in reference.claims if not _denies(claim)]:
             known = np.concatenate([known, self.salience.direction(self.salience.embed(present))])
         claimed = self.salience.embed([claim.concept for claim in item.parsed.claims])
         nearest = (self.salience.direction(claimed) @ known.T).max(axis=1).tolist()
@@ -60,16 +62,20 @@ class ReferenceDetector:
 def _claim_score(claim: Claim, reference: Sequence[Claim], nearest: float) -> float | None:
     same_thing = [other for other in reference if _thing(other) == _thing(claim)]
     same_place = [other for other in same_thing if not _opposite_sides(claim, other)]
-    denied = claim.kind == "absence"
-    if any((other.kind == "absence") == denied for other in same_place):
+    denied = _denies(claim)
+    if any(_denies(other) == denied for other in same_place):
         return STATED
-    if same_place or (not denied and any(other.kind != "absence" for other in same_thing)):
+    if same_place or (not denied and any(not _denies(other) for other in same_thing)):
         return CONTRADICTED
     if denied:
         return STATED  # a trusted report lists what is there
     if claim.subject:
         return None  # a reference that is silent on a colour or a pose says nothing about it
     return round(nearest, 4)
+
+
+def _denies(claim: Claim) -> bool:
+    return kind_of(claim.kind).denies
 
 
 def _thing(claim: Claim) -> frozenset[str]:

@@ -6,45 +6,34 @@ deviations above their mean. The vocabulary is fixed so that no row's score depe
 """
 
 from collections.abc import Sequence
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 
 import numpy as np
 
 from capcheck.core.progress import track
 from capcheck.core.wording import with_article
 from capcheck.models.encoder import Encoder
+from capcheck.profiles.profile import Profile
 
-# The best region counts for twice as much as the whole image, where the encoder has regions.
-REGION_WEIGHT = 2 / 3
-# At this salience, true and false claims of an object are about equally common.
-EVEN = 1.8
-# Likeness from which two words name one thing (couch, sofa), or overlapping things (cup, mug).
-SYNONYM, RELATED = 0.84, 0.7
 TEXTS_PER_STEP = 64
 
 
-@cache
-def vocabulary() -> tuple[str, ...]:
-    lines = files("capcheck.claims").joinpath("vocabulary.txt").read_text().splitlines()
-    return tuple(line for line in lines if line and not line.startswith("#"))
-
-
-def prompt(concept: str) -> str:
-    return f"a photo of {with_article(concept)}."
+def prompt(concept: str, profile: Profile) -> str:
+    return profile.encoder.prompt.format(with_article(concept))
 
 
 class Salience:
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, profile: Profile) -> None:
         self.encoder = encoder
+        self.profile = profile
 
     def embed(self, concepts: Sequence[str]) -> np.ndarray:
-        return self.encoder.embed_texts([prompt(concept) for concept in concepts])
+        return self.encoder.embed_texts([prompt(concept, self.profile) for concept in concepts])
 
     @cached_property
     def background(self) -> np.ndarray:
         """The vocabulary's vectors."""
-        words, parts = vocabulary(), []
+        words, parts = self.profile.vocabulary, []
         with track("Embedding the vocabulary", len(words)) as advance:
             for start in range(0, len(words), TEXTS_PER_STEP):
                 parts.append(self.embed(words[start : start + TEXTS_PER_STEP]))
@@ -70,10 +59,17 @@ class Salience:
         """How near in meaning two lists of concepts are, up to 1."""
         return self.direction(self.embed(some)) @ self.direction(self.embed(others)).T
 
+    def synonyms(self, some: Sequence[str], others: Sequence[str]) -> np.ndarray:
+        return self.likeness(some, others) >= self.profile.encoder.synonym
+
+    def related(self, concept: str, others: Sequence[str]) -> np.ndarray:
+        return self.likeness([concept], others)[0] >= self.profile.encoder.related
+
     def of(self, standardized: np.ndarray, texts: np.ndarray) -> np.ndarray:
         """Saliences (..., texts) from standardized (..., views, width) vectors."""
         flat = standardized.reshape(-1, standardized.shape[-1])
         z = (flat @ (texts - self.centre).T).reshape(*standardized.shape[:-1], len(texts))
         if z.shape[-2] == 1:
             return z[..., 0, :]
-        return (1 - REGION_WEIGHT) * z[..., 0, :] + REGION_WEIGHT * z[..., 1:, :].max(axis=-2)
+        weight = self.profile.encoder.region_weight
+        return (1 - weight) * z[..., 0, :] + weight * z[..., 1:, :].max(axis=-2)

@@ -40,6 +40,7 @@ CLAIMS = pl.Schema(
         "sentence_end": pl.Int32(),
         "judge": pl.Float64(),  # the judge's probability that the claim is true, if it was asked
         "reason": pl.String(),  # why it is unsupported
+        "value": pl.String(),  # what is said of the subject, in the kinds that have rivals
     }
 )
 ANSWERS = pl.Schema(

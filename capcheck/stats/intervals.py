@@ -1,8 +1,6 @@
-"""Small statistics on arrays and counts."""
+"""Intervals for shares."""
 
 import math
-
-import numpy as np
 
 from capcheck.core.findings import Interval
 
@@ -20,8 +18,6 @@ def wilson(successes: float, trials: float, z: float = Z_95) -> Interval:
     return Interval(low=min(low, share), estimate=share, high=max(high, share))
 
 
-def auroc(higher: np.ndarray, lower: np.ndarray) -> float:
-    """The chance that a value from `higher` exceeds one from `lower`. Ties count a half."""
-    ranked = np.sort(lower)
-    below = np.searchsorted(ranked, higher, "left") + np.searchsorted(ranked, higher, "right")
-    return float(below.mean() / (2 * len(ranked)))
+def corrected(observed: float, when_true: float, when_false: float) -> float:
+    """The Rogan-Gladen estimate of a rate from an imperfect test."""
+    return round(min(1.0, max(0.0, (observed - when_true) / (when_false - when_true))), 4)

@@ -43,6 +43,6 @@ def p_value(evidence: float, tail: float | None) -> float:
 
 def discoveries(p_values: Sequence[float]) -> np.ndarray:
     """Which hypotheses the Benjamini-Hochberg procedure rejects."""
-    ranked = np.sort(p_values)
-    bars = FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)
-    return np.asarray(p_values) <= ranked[ranked <= bars].max(initial=-1)
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(np.minimum(p_values, 1)) <= FALSE_DISCOVERY_RATE

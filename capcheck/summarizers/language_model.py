@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
+from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Pattern
 from capcheck.core.wording import with_article
 from capcheck.models.chat import UNANSWERED, ChatModel, Request
@@ -81,7 +82,7 @@ def summary_request(evidence: Evidence) -> Request:
         __package__,
         "summarize.txt",
         claim=evidence.pattern.claim,
-        absence=evidence.pattern.kind == "absence",
+        absence=kind_of(evidence.pattern.kind).denies,
         trigger=evidence.pattern.trigger,
         examples=examples,
         counter_examples=counter_examples,
@@ -92,7 +93,7 @@ def summary_request(evidence: Evidence) -> Request:
 
 def _may_be_stated(pattern: Pattern) -> bool:
     """Only the template can hedge a suspicion, or word a false denial without turning it round."""
-    return pattern.status == "confirmed" and pattern.kind != "absence"
+    return pattern.status == "confirmed" and not kind_of(pattern.kind).denies
 
 
 def _names(proposed: Iterable[str], claim: str) -> list[str]:

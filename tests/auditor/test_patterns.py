@@ -11,6 +11,7 @@ import capcheck
 from capcheck.core.types import ModelInfo
 from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Question
+from capcheck.profiles.profile import default_profile
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -125,9 +126,7 @@ def test_only_a_firm_no_counts_for_a_judge_that_says_what_is_firm(audit, firm_be
 
 @pytest.mark.parametrize(("every", "status"), [(19, "suspected"), (5, "confirmed")])
 def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, monkeypatch, every, status):
-    monkeypatch.setattr(
-        "capcheck.auditor.patterns.judge_error.HIDDEN_ANYWHERE", 0.05
-    )  # for so few images
+    monkeypatch.setitem(vars(default_profile().judge), "hidden_anywhere", 0.05)  # few images
     pairs = [
         (image, caption + " There is also a sofa." * (index % every == 0))
         for index, (image, caption) in enumerate(world.make_pairs(196)[0])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capcheck.claims.parsing import parse_caption
-from capcheck.claims.repair import Mention, repair
+from capcheck.claims.repair.caption import Mention, repair
 
 
 def without(caption, *false):

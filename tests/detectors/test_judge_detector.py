@@ -9,6 +9,7 @@ from capcheck.detectors.judge_detector import JudgeDetector
 from capcheck.detectors.protocols import Item
 from capcheck.models.cache import Cache
 from capcheck.models.load import load_chat
+from capcheck.profiles.profile import default_profile
 from tests.vendors import Say, error, picture, serving
 
 TRIAL = "A circle and a dog."
@@ -21,7 +22,7 @@ def server(monkeypatch):
 
 
 def detector(server, kind="openai"):
-    return JudgeDetector(load_chat(server.spec(kind), Cache()))
+    return JudgeDetector(load_chat(server.spec(kind), Cache()), default_profile().judge)
 
 
 def item(*concepts, caption="A caption."):

@@ -5,10 +5,19 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from capcheck.auditor import duplicates
-from capcheck.auditor.patterns.judge_error import ONE_LOOK, TWO_LOOKS, RateTest
+from capcheck.auditor.patterns.judge_error import RateTest
+from capcheck.profiles.profile import default_profile
 from capcheck.stats.association import best_cut, logistic_gains, mixture
-from capcheck.stats.intervals import auroc, wilson
+from capcheck.stats.intervals import wilson
+from capcheck.stats.metrics import auroc
 from capcheck.stats.sequential import discoveries, e_value, exact_tail
+
+PROFILE = default_profile()
+ONE_LOOK, TWO_LOOKS = PROFILE.judge.one_look, PROFILE.judge.two_looks
+
+
+def rate_test(images, doubtful, hidden=0, noes=ONE_LOOK):
+    return RateTest(0.25, images, doubtful, noes, PROFILE.judge.overlooked, hidden)
 
 
 def test_worked_examples():
@@ -33,7 +42,7 @@ def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(
     rng = np.random.default_rng(0)
     false = rng.random((4000, doubtful)).argsort(axis=1)[:, :48] < rows / 4
     runs = np.cumsum(rng.random(false.shape) < np.where(false, *rates), axis=1)
-    test = RateTest(0.25, rows, doubtful, noes=noes)
+    test = rate_test(rows, doubtful, noes=noes)
     table = np.array(
         [[test.p_value(min(hits, n), n, n == 48) for hits in range(49)] for n in range(1, 49)]
     )
@@ -41,9 +50,9 @@ def test_looking_after_every_answer_keeps_false_discoveries_under_five_percent(
 
 
 def test_a_pattern_that_is_nearly_all_plainly_true_cannot_pass():
-    assert RateTest(0.25, 100, 25).p_value(25, 25, True) == 1
-    assert RateTest(0.25, 100, 45).p_value(43, 45, True) < 0.001
-    assert RateTest(0.25, 100, 45).false_rate(45, 45).estimate == pytest.approx(0.45 / 0.97, 1e-3)
+    assert rate_test(100, 25).p_value(25, 25, True) == 1
+    assert rate_test(100, 45).p_value(43, 45, True) < 0.001
+    assert rate_test(100, 45).false_rate(45, 45).estimate == pytest.approx(0.45 / 0.97, 1e-3)
 
 
 def test_each_discovery_lowers_the_bar_for_the_others():
@@ -59,7 +68,7 @@ def test_the_exact_tail_matches_worked_examples():
 
 @given(st.integers(0, 50), st.integers(0, 50), st.integers(0, 100), st.integers(0, 100))
 def test_a_false_rate_lies_in_its_interval_and_rises_with_rejections(noes, yeses, plain, hidden):
-    false_rate = RateTest(0.25, 50 + plain, 50, hidden).false_rate
+    false_rate = rate_test(50 + plain, 50, hidden).false_rate
     rate, more = false_rate(noes, noes + yeses + 1), false_rate(noes + 1, noes + yeses + 1)
     assert 0 <= rate.low <= rate.estimate <= rate.high <= 1
     assert more.low >= rate.low and more.high >= rate.high
@@ -84,6 +93,8 @@ def test_copies_are_found_exactly_and_in_blocks(count):
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(count, 32))
     vectors[-100:] = vectors[:100] + rng.normal(scale=0.05, size=(100, 32))
-    first = duplicates.near_duplicates(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    first = duplicates.near_duplicates(
+        vectors / np.linalg.norm(vectors, axis=1, keepdims=True), PROFILE.encoder
+    )
     assert (first[:-100] == np.arange(count - 100)).all()
     assert (first[-100:] == np.arange(100)).mean() >= 0.98

@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.scan.scanner import Scanner, Scores
-from capcheck.claims.parsing import parse_caption
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.kinds import columns
 from capcheck.core.errors import CapcheckError
-from capcheck.detectors.encoder import EncoderDetector
-from capcheck.detectors.protocols import Assessment, Item, Thresholds
-from capcheck.detectors.reference import ReferenceDetector
+from capcheck.core.types import Thresholds
+from capcheck.detectors.protocols import Assessment, Item
+from capcheck.detectors.source import Cost
 from capcheck.runs.record import Alignment, Calibration
-from capcheck.stats.intervals import auroc
+from capcheck.stats.metrics import auroc
 
 # Shuffled pairs cost an encoder nothing, as its vectors are cached. A judge is paid for each.
 SHUFFLED_PAIRS, PAID_SHUFFLED_PAIRS = 400, 60
@@ -42,17 +43,13 @@ class Shuffled:
 
 
 def shuffle(scores: Scores, images: Images, scanner: Scanner) -> Shuffled:
-    free = isinstance(scanner.detector, EncoderDetector | ReferenceDetector)
+    free = scanner.detector.cost == Cost.LOOKUP
     positions = images.units[: SHUFFLED_PAIRS if free else PAID_SHUFFLED_PAIRS]
     rows = images.table[positions].join(
         scores.samples, left_on="sample_id", right_on="id", maintain_order="left"
     )
-    items = [
-        Item(
-            picture, row["caption"], parse_caption(row["caption"], scanner.ignore), row["reference"]
-        )
-        for picture, row in zip(images.pictures(positions), rows.iter_rows(named=True), strict=True)
-    ]
+    parsed = scanner.extractor.extract(rows["caption"].to_list())
+    items = list(map(Item, images.pictures(positions), rows["caption"], parsed, rows["reference"]))
     # A small set goes round several times, to steady the figures.
     steps = range(1, min(len(items), max(2, SHUFFLED_PAIRS // len(items)) if free else 2))
     swapped = [
@@ -76,7 +73,7 @@ def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> C
             )
         fitted = _quantiles(captions, trusted.claims["score"].to_list(), TRUSTED_QUANTILES)
         return Calibration(**fitted, source="trusted")
-    if own := getattr(scanner.detector, "thresholds", None):
+    if own := scanner.detector.thresholds:
         return Calibration(caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector")
     if len(shuffled.mismatched) < MIN_PAIRS:
         raise CapcheckError(
@@ -122,6 +119,6 @@ def check_alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration
 def _one_subject(items: Sequence[Item], claims: pl.DataFrame, calibration: Calibration) -> bool:
     named = Counter(name for item in items for name in {c.concept for c in item.parsed.claims})
     common = [name for name, count in named.items() if count >= ONE_SUBJECT_SHARE * len(items)]
-    present = claims.filter(pl.col("concept").is_in(common), pl.col("kind") != "absence")
+    present = claims.filter(pl.col("concept").is_in(common), ~columns.denies())
     medians = present.group_by("concept").agg(pl.col("score").median())["score"]
     return bool((medians >= calibration.doubt).any())

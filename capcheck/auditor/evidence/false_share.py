@@ -7,23 +7,18 @@ import polars as pl
 
 from capcheck.auditor.evidence.questioning import Panel, Query
 from capcheck.auditor.images import Images
-from capcheck.auditor.patterns.judge_error import Rate, corrected
-from capcheck.auditor.scan.scanner import Scores
+from capcheck.auditor.scan.scores import Scores
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
 from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.detectors.salience import vocabulary
-from capcheck.stats.intervals import wilson
+from capcheck.profiles.profile import JudgeProfile
+from capcheck.stats.intervals import corrected, wilson
 
 MOST_CAPTIONS, MIN_CAPTIONS = 400, 30
 # Each caption's weakest claims are put to the judge, if the detector has any doubt of them.
 CLAIMS_PER_CAPTION = 3
 MIN_EVIDENCE = -1.0
 CONTROLS, CONTROLS_RIGHT = 6, 0.8
-# The chance that the judge rejects one such claim although it is true...
-FALSE_ALARM = Rate(0.03, 0.15, 0.35)
-# ...and that a caption with a false claim is caught.
-CAUGHT = Rate(0.6, 0.8, 0.95)
 # A wider interval says too little to be worth showing.
 WIDEST = 0.7
 
@@ -65,7 +60,7 @@ def estimate_false_share(
     if sum(right) < CONTROLS_RIGHT * len(right):
         return FalseShare(None, "the judge got easy control questions wrong")
     truths = iter(panel.ask([query for plan in plans for query in plan], "sample"))
-    return _correct([[next(truths) for _ in plan] for plan in plans])
+    return _correct([[next(truths) for _ in plan] for plan in plans], images.profile.judge)
 
 
 def _random_captions(scores: Scores, images: Images, seed: int) -> list[str]:
@@ -83,7 +78,7 @@ def _queries(mentions: pl.DataFrame) -> list[Query]:
 
 def _strangers(controls: list[Query], images: Images) -> list[Query]:
     """For each control image, the everyday thing that it is least likely to show."""
-    words = vocabulary()
+    words = images.profile.vocabulary
     shown = images.show(np.array([query.position for query in controls], int), words)
     return [
         Query(query.position, words[row.argmin()], "object", None, query.sample_id)
@@ -95,7 +90,7 @@ def _rejects(truth: float | None) -> bool:
     return truth is not None and truth < EVEN_ODDS
 
 
-def _correct(captions: list[list[float | None]]) -> FalseShare:
+def _correct(captions: list[list[float | None]], judge: JudgeProfile) -> FalseShare:
     hits = [any(map(_rejects, truths)) for truths in captions]
     unknown = sum(None in truths and not hit for truths, hit in zip(captions, hits, strict=True))
     asked = np.array(list(map(len, captions)))
@@ -106,9 +101,13 @@ def _correct(captions: list[list[float | None]]) -> FalseShare:
     def share(observed: float, rate: float, caught: float) -> float:
         return corrected(observed, min(alarms(rate), caught - 0.05), caught)
 
-    low = share(wilson(sum(hits), len(hits)).low, FALSE_ALARM.high, CAUGHT.high)
-    high = share(wilson(sum(hits) + unknown, len(hits)).high, FALSE_ALARM.low, CAUGHT.low)
-    usual = share(sum(hits) / max(len(hits) - unknown, 1), FALSE_ALARM.usual, CAUGHT.usual)
+    low = share(wilson(sum(hits), len(hits)).low, judge.false_alarm.high, judge.caught.high)
+    high = share(
+        wilson(sum(hits) + unknown, len(hits)).high, judge.false_alarm.low, judge.caught.low
+    )
+    usual = share(
+        sum(hits) / max(len(hits) - unknown, 1), judge.false_alarm.usual, judge.caught.usual
+    )
     if high - low > WIDEST:
         return FalseShare(None, "the judge's own errors leave the answer too uncertain")
     return FalseShare(Interval(low=low, estimate=min(max(usual, low), high), high=high))

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.images import Images
-from capcheck.auditor.scan.scanner import Scores
-from capcheck.detectors.salience import SYNONYM, Salience
+from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.kinds import columns
+from capcheck.detectors.salience import Salience
 from capcheck.runs.record import Calibration
 
 # Evidence is the log of how much likelier a score is for a false claim than for a true one. It
@@ -31,7 +32,7 @@ def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> p
     )
     mentions = (
         scores.claims.filter(pl.col("score").is_not_null())
-        .select("claim_id", "sample_id", "concept", "kind", "subject", "start", "score")
+        .select("claim_id", "sample_id", "concept", "kind", "subject", "value", "start", "score")
         .join(samples.join(places, on="image_key"), on="sample_id")
         .with_columns(evidence=evidence(pl.col("score"), calibration))
     )
@@ -40,7 +41,7 @@ def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> p
     mentions = mentions.join(missing, on=["sample_id", "subject"], how="anti")
     return (
         _merge_synonyms(mentions, images.salience)
-        .with_columns(denied=pl.col("kind") == "absence")
+        .with_columns(denied=columns.denies())
         .sort("unit", "position", "caption_rank", "start", "kind", "sample_id")
         .drop("caption_rank")
     )
@@ -48,12 +49,12 @@ def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> p
 
 def _merge_synonyms(mentions: pl.DataFrame, salience: Salience) -> pl.DataFrame:
     """Add `name`: the commonest spelling of each concept, so that "sofa" and "couch" add up."""
-    things = pl.col("kind").is_in(["object", "tag"]) & ~pl.col("concept").str.contains(_SIDED)
+    things = columns.is_thing() & ~pl.col("concept").str.contains(_SIDED)
     counts = mentions.filter(things).group_by("concept").len()
     common = counts.sort("len", "concept", descending=[True, False])["concept"][:MERGED_CONCEPTS]
     names: dict[str, str] = {}
     if concepts := common.to_list():
-        close = salience.likeness(concepts, concepts) >= SYNONYM
+        close = salience.synonyms(concepts, concepts)
         heads = np.ones(len(concepts), bool)
         for index, concept in enumerate(concepts):
             if len(earlier := np.flatnonzero(close[index, :index] & heads[:index])):

@@ -9,27 +9,33 @@ import polars as pl
 
 from capcheck.auditor.evidence.close_up import close_ups
 from capcheck.auditor.images import Images
-from capcheck.core.errors import CapcheckError
+from capcheck.claims.kinds import kind_of
 from capcheck.core.progress import Advance, track
-from capcheck.core.types import ClaimKind
-from capcheck.detectors.judge import EVEN_ODDS, ChatJudge
-from capcheck.detectors.protocols import Answer, Judge, Question
+from capcheck.core.types import Claim
+from capcheck.detectors.adapters import JudgeSource
+from capcheck.detectors.protocols import Answer, Item
 from capcheck.runs.record import ANSWERS
 
 CLOSE_UP = "close-up"
+OTHER_KIND = "the judge does not take this kind of claim"
 
 
 @dataclass(frozen=True)
 class Query:
     position: int
     concept: str
-    kind: ClaimKind
+    kind: str
     subject: str | None
     sample_id: str
+    value: str | None = None
 
     @classmethod
     def about(cls, mention: dict[str, Any]) -> "Query":
         return cls(*(mention[name] for name in cls.__dataclass_fields__))
+
+    @property
+    def claim(self) -> Claim:
+        return Claim("", 0, 0, self.concept, self.kind, self.subject, self.value)
 
     @property
     def key(self) -> tuple[int, str]:
@@ -39,13 +45,11 @@ class Query:
 class Panel:
     """A question costs one unit of budget the first time that this audit asks it, cached or not."""
 
-    def __init__(self, judge: Judge, images: Images) -> None:
+    def __init__(self, judge: JudgeSource, images: Images) -> None:
         self._judge = judge
-        self.firm_below: float = getattr(judge, "firm_below", EVEN_ODDS)
+        self.firm_below = judge.firm_below
         self._images = images
-        self.close_up_from = (
-            judge.close_up_from if isinstance(judge, ChatJudge) and images.has_regions else None
-        )
+        self.close_up_from = judge.close_up_from if images.has_regions else None
         self._answers: dict[tuple[tuple[int, str], bool], Answer] = {}
         self._log: list[dict[str, Any]] = []
         self._limit = 0
@@ -75,7 +79,7 @@ class Panel:
         close = purpose == CLOSE_UP
         new = list({one.key: one for one in queries if not self.knows(one, close)}.values())
         new.sort(key=lambda query: query.position)  # an image's questions are cheaper together
-        step = getattr(self._judge, "batch_size", None) or max(len(new), 1)
+        step = self._judge.batch_size or max(len(new), 1)
         for start in range(0, len(new), step):
             self._put(new[start : start + step], close)
         for index, query in enumerate(queries):
@@ -105,25 +109,14 @@ class Panel:
             pictures = close_ups(self._images, positions, [query.concept for query in queries])
         else:
             pictures = self._images.pictures(positions)
-        questions = [
-            Question(picture, query.concept, query.kind, query.subject)
-            for picture, query in zip(pictures, queries, strict=True)
+        items = [
+            Item.about(picture, [one.claim]) for picture, one in zip(pictures, queries, strict=True)
         ]
-        answers = list(self._judge.answer(questions))
-        if len(answers) != len(questions) or not all(map(_valid, answers)):
-            raise CapcheckError(
-                "A judge's answer() must return one Answer for each question, with a probability "
-                "from 0 to 1, or None."
-            )
-        self._answers.update(zip(((one.key, close) for one in queries), answers, strict=True))
+        seen = {one.item: Answer(one.value, one.reason) for one in self._judge.observe(items)}
+        for index, query in enumerate(queries):
+            self._answers[query.key, close] = seen.get(index, Answer(None, OTHER_KIND))
         self._advance(len(queries))
 
 
-def _valid(answer: object) -> bool:
-    return isinstance(answer, Answer) and (
-        answer.probability is None or 0 <= answer.probability <= 1
-    )
-
-
 def _truth(query: Query, shown: float | None) -> float | None:
-    return 1 - shown if shown is not None and query.kind == "absence" else shown
+    return 1 - shown if shown is not None and kind_of(query.kind).denies else shown

@@ -8,13 +8,13 @@ import polars as pl
 from capcheck.auditor.evidence.mentions import EVIDENCE_AT_THRESHOLD, evidence
 from capcheck.auditor.evidence.questioning import Panel, Query
 from capcheck.auditor.patterns.trial import Trial
-from capcheck.auditor.scan.scanner import Scores
+from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.kinds import columns
+from capcheck.profiles.profile import JudgeProfile
 from capcheck.runs.record import Calibration
 
 # A claim is unsupported when its evidence, summed over the detector, the judge and any confirmed
 # pattern that it belongs to, reaches EVIDENCE_AT_THRESHOLD.
-JUDGE_WEIGHT = 0.6
-JUDGE_LIMITS = (-5.0, 2.0)
 MOST_PATTERN_RATE = 0.9
 # The same claim outside the pattern's trigger is suspect too: the trigger is not always seen.
 SAME_CLAIM = 1.5
@@ -23,10 +23,10 @@ MISMATCH = "the caption does not match the image"
 CANNOT_CHECK = "the models cannot check this data"
 
 
-def judge_evidence(truth: pl.Expr) -> pl.Expr:
+def judge_evidence(truth: pl.Expr, judge: JudgeProfile) -> pl.Expr:
     """Evidence that a claim is false, from the judge's probability that it is true."""
     bounded = truth.clip(1e-4, 1 - 1e-4)
-    return (JUDGE_WEIGHT * ((1 - bounded) / bounded).log()).clip(*JUDGE_LIMITS)
+    return (judge.weight * ((1 - bounded) / bounded).log()).clip(*judge.limits)
 
 
 def with_priors(mentions: pl.DataFrame, trials: Sequence[Trial]) -> pl.DataFrame:
@@ -44,11 +44,11 @@ def with_priors(mentions: pl.DataFrame, trials: Sequence[Trial]) -> pl.DataFrame
     return joined.with_columns(pl.col("prior").fill_null(0))
 
 
-def check_rows(mentions: pl.DataFrame, panel: Panel) -> None:
+def check_rows(mentions: pl.DataFrame, panel: Panel, judge: JudgeProfile) -> None:
     """Spend the budget on the claims whose verdict the judge is likeliest to change."""
     margin = pl.col("evidence") + pl.col("prior") - EVIDENCE_AT_THRESHOLD
     open_claims = (
-        mentions.filter(margin >= -JUDGE_LIMITS[1], margin < -JUDGE_LIMITS[0])
+        mentions.filter(margin >= -judge.limits[1], margin < -judge.limits[0])
         .sort(margin.abs(), maintain_order=True)
         .unique(["position", "concept"], keep="first", maintain_order=True)
     )
@@ -67,6 +67,7 @@ def decide(
     answers: pl.DataFrame,
     trials: Sequence[Trial],
     calibration: Calibration,
+    profile: JudgeProfile,
 ) -> Scores:
     """Fill in the verdicts, statuses, reasons and patterns."""
     members = pl.concat(
@@ -82,7 +83,7 @@ def decide(
             for trial in trials
         ]
     )
-    claims = _decide_claims(scores, mentions, answers, calibration)
+    claims = _decide_claims(scores, mentions, answers, calibration, profile)
     samples = _decide_rows(scores.samples, claims, calibration)
     return Scores(
         _with_patterns(samples, members.select("patterns", id="sample_id"), "id"),
@@ -103,7 +104,11 @@ def pass_nothing(scores: Scores) -> Scores:
 
 
 def _decide_claims(
-    scores: Scores, mentions: pl.DataFrame, answers: pl.DataFrame, calibration: Calibration
+    scores: Scores,
+    mentions: pl.DataFrame,
+    answers: pl.DataFrame,
+    calibration: Calibration,
+    profile: JudgeProfile,
 ) -> pl.DataFrame:
     keys = ["image_key", "concept"]
     judged = answers.group_by(keys).agg(judge=pl.col("probability").max())  # of it and its close-up
@@ -119,8 +124,8 @@ def _decide_claims(
         )
     )
     judge, score = pl.col("judge"), pl.col("score")
-    claims = claims.with_columns(judge=pl.when(kind="absence").then(1 - judge).otherwise(judge))
-    prior, second = pl.col("prior").fill_null(0), judge_evidence(judge).fill_null(0)
+    claims = claims.with_columns(judge=columns.truth(judge))
+    prior, second = pl.col("prior").fill_null(0), judge_evidence(judge, profile).fill_null(0)
     unsupported = evidence(score, calibration) + prior + second > EVIDENCE_AT_THRESHOLD
     verdict = pl.when(score.is_null()).then(pl.lit("unchecked")).when(unsupported)
     reason = (
@@ -139,7 +144,7 @@ def _decide_claims(
 def _decide_rows(
     samples: pl.DataFrame, claims: pl.DataFrame, calibration: Calibration
 ) -> pl.DataFrame:
-    named = pl.when(kind="absence").then("no " + pl.col("concept")).otherwise("concept")
+    named = columns.label()
     false_claims = (
         claims.filter(verdict="unsupported")
         .group_by(id="sample_id")

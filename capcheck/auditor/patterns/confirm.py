@@ -6,6 +6,7 @@ from capcheck.auditor.evidence.questioning import CLOSE_UP, Panel, Query
 from capcheck.auditor.patterns.judge_error import RateTest
 from capcheck.auditor.patterns.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Side, Trial
 from capcheck.core.findings import PatternStatus
+from capcheck.profiles.profile import JudgeProfile
 from capcheck.stats.sequential import discoveries
 
 MOST_TESTED, MOST_UNTESTED = 20, 5
@@ -46,10 +47,11 @@ def shortlist(trials: Sequence[Trial]) -> list[Trial]:
     return large + [trial for trial in trials if not trial.testable][:MOST_UNTESTED]
 
 
-def smallest_pattern(images: int, floor: float) -> int | None:
+def smallest_pattern(images: int, floor: float, errors: JudgeProfile) -> int | None:
     """The fewest images on which a lone candidate could be confirmed, if there are that many."""
     sizes = range(FEWEST_ANSWERS, min(images, MOST_DRAWS) + 1)
-    passing = (n for n in sizes if discoveries([RateTest(floor, n, n).p_value(n, n, True)])[0])
+    tests = ((n, RateTest(floor, n, n, errors.one_look, errors.overlooked)) for n in sizes)
+    passing = (n for n, test in tests if discoveries([test.p_value(n, n, True)])[0])
     return next(passing, None)
 
 

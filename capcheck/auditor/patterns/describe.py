@@ -7,7 +7,7 @@ import polars as pl
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.trial import Trial
 from capcheck.auditor.patterns.triggers import TriggerSearch
-from capcheck.auditor.scan.scanner import Scores
+from capcheck.auditor.scan.scores import Scores
 from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Pattern
 from capcheck.core.progress import track
@@ -54,7 +54,7 @@ def describe(trial: Trial) -> Pattern:
     pattern = Pattern(
         id=candidate.id,
         claim=candidate.group.claim,
-        kind=candidate.group.kind,
+        kind=candidate.group.kind.name,
         trigger=names[0] if names else None,
         trigger_terms=names,
         status=trial.status,

@@ -9,20 +9,12 @@ import polars as pl
 from capcheck.auditor.evidence.questioning import Query
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.propose import Candidate
-from capcheck.auditor.patterns.triggers import NAMED_BONUS, SHOWN, TriggerSearch
+from capcheck.auditor.patterns.triggers import TriggerSearch
+from capcheck.claims.kinds.objects import Object
 from capcheck.core.findings import Prevalence
-from capcheck.detectors.salience import RELATED, vocabulary
 
-# Saliences at which a thing is likely there, surely there, or surely not. Between the first two,
-# labelled photos lack the thing in about two cases of five, unless their caption names it too.
-LIKELY_SHOWN, SURELY_SHOWN, SURELY_ABSENT = 3.5, 5.0, 0.5
 PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
 UNAFFECTED = 6
-# At this evidence, a salience of 3, the detector plainly bears a claim out. The judge is not asked
-# there, so that a thing's many true mentions cannot drown its false ones.
-PLAINLY_TRUE = -2.75
-# A thing is faint if under this share of its mentions away from the trigger are plainly true.
-FAINT = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,7 +47,8 @@ def measure(
     for candidate in candidates:
         has = np.ones(len(images.units), bool)
         if trigger := candidate.trigger:
-            has = shown[trigger.names[0]] + NAMED_BONUS * named[trigger.names[0]] >= trigger.cut
+            name = trigger.names[0]
+            has = shown[name] + search.scale.named_bonus * named[name] >= trigger.cut
         extents.append(_extent(candidate, has, shown[candidate.group.claim], images, mentions))
     return extents
 
@@ -63,35 +56,35 @@ def measure(
 def _extent(
     candidate: Candidate, has: np.ndarray, shown: np.ndarray, images: Images, mentions: pl.DataFrame
 ) -> Extent:
-    group, units = candidate.group, images.units
+    group, units, scale = candidate.group, images.units, images.profile.triggers
     claimed = np.isin(units, group.units)
-    open_to_error = (shown >= SHOWN) == (group.kind == "absence")
+    open_to_error = (shown >= scale.shown) == group.kind.denies
     if group.subject:
         open_to_error[:] = True
     rows = group.mentions.filter(np.isin(group.mentions["unit"].to_numpy(), units[has]))
     firsts = rows.unique("unit", keep="first", maintain_order=True)
     # A false colour or pose often scores well, on the strength of its subject.
-    draws = firsts if group.subject else firsts.filter(pl.col("evidence") > PLAINLY_TRUE)
+    draws = firsts if group.subject else firsts.filter(pl.col("evidence") > scale.plainly_true)
     elsewhere = group.evidence[~np.isin(group.units, units[has])]
     # Half a mention is added to each side, so that a thing named nowhere else is not faint.
-    plain_share = ((elsewhere <= PLAINLY_TRUE).sum() + 0.5) / (len(elsewhere) + 1)
-    faint = not group.subject and plain_share < FAINT
+    plain_share = ((elsewhere <= scale.plainly_true).sum() + 0.5) / (len(elsewhere) + 1)
+    faint = not group.subject and plain_share < scale.faint_share
 
     def prevalence(part: np.ndarray) -> Prevalence:
         part = part & open_to_error
         return Prevalence(images=int(part.sum()), claimed=int((part & claimed).sum()))
 
     def queries(chosen: np.ndarray) -> list[Query]:
-        kind = "object" if group.kind == "absence" else group.kind
+        kind = Object.name if group.kind.denies else group.kind.name
         ids = images.table["sample_id"]
         return [
             Query(unit, group.claim, kind, group.subject, ids[unit]) for unit in chosen.tolist()
         ]
 
-    likely = np.flatnonzero(shown >= LIKELY_SHOWN)
-    clarity = shown + NAMED_BONUS * claimed
+    likely = np.flatnonzero(shown >= scale.likely_shown)
+    clarity = shown + scale.named_bonus * claimed
     clearest = likely[np.argsort(-clarity[likely], kind="stable")[:PRESENT_CONTROLS]]
-    present, sure = queries(units[clearest]), int((clarity[clearest] >= SURELY_SHOWN).sum())
+    present, sure = queries(units[clearest]), int((clarity[clearest] >= scale.surely_shown).sum())
     if group.subject or len(present) < MIN_CONTROLS:
         present = _stand_in_controls(candidate, images, mentions)
         sure = len(present)
@@ -106,7 +99,7 @@ def _extent(
         images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),
         present,
         sure,
-        queries(units[(shown <= SURELY_ABSENT) & ~claimed][:ABSENT_CONTROLS]),
+        queries(units[(shown <= scale.surely_absent) & ~claimed][:ABSENT_CONTROLS]),
     )
 
 
@@ -117,12 +110,12 @@ def _stand_in_controls(candidate: Candidate, images: Images, mentions: pl.DataFr
     simply not name something visible, and must not become a finding.
     """
     group = candidate.group
-    if images.salience.likeness([group.subject or group.claim], vocabulary()).max() < RELATED:
+    if not images.salience.related(group.subject or group.claim, images.profile.vocabulary).any():
         return []
     others = mentions.filter(
         pl.col("name") != group.claim, pl.col("evidence") < 0, ~pl.col("denied")
     )
-    alike = others.filter(kind=group.kind)
+    alike = others.filter(kind=group.kind.name)
     pool = alike if alike["unit"].n_unique() >= MIN_CONTROLS else others
     surest = pool.sort("score", descending=True, maintain_order=True)
     chosen = surest.unique("unit", keep="first", maintain_order=True).head(PRESENT_CONTROLS)

@@ -1,46 +1,15 @@
 """What is assumed about a judge's own errors, and rates corrected for them.
 
-Controls are easy cases, so they cannot measure these rates. docs/method.md sets the ranges below
-beside what the default judge does on labelled photos.
+Controls are easy cases, so they cannot measure these rates. docs/method.md sets the profile's
+ranges beside what the default judge does on labelled photos.
 """
 
 from dataclasses import dataclass
 
 from capcheck.core.findings import Interval
-from capcheck.stats.intervals import wilson
+from capcheck.profiles.profile import JudgeProfile, Noes, Rate
+from capcheck.stats.intervals import corrected, wilson
 from capcheck.stats.sequential import e_value, exact_tail, p_value
-
-# A thing can be there and be too small for either model. It is taken that true captions name such
-# a thing in up to this share of all images, or of those that have a trigger. The last is for a
-# thing that is hard to see elsewhere too.
-HIDDEN_ANYWHERE, HIDDEN_WITH_TRIGGER, HIDDEN_IF_FAINT = 0.01, 0.025, 0.04
-
-
-@dataclass(frozen=True)
-class Rate:
-    low: float
-    usual: float
-    high: float
-
-    def towards(self, other: "Rate", share: float) -> "Rate":
-        pairs = (self.low, other.low), (self.usual, other.usual), (self.high, other.high)
-        return Rate(*(mine + share * (theirs - mine) for mine, theirs in pairs))
-
-
-@dataclass(frozen=True)
-class Noes:
-    """How often a judge denies a thing that is not there, is there, or is too small to see."""
-
-    false: Rate
-    true: Rate
-    hidden: Rate
-
-
-# The second is for the default judge, where a close-up must repeat its no.
-ONE_LOOK = Noes(Rate(0.7, 0.88, 0.95), Rate(0.02, 0.15, 0.2), Rate(0.02, 0.5, 0.75))
-TWO_LOOKS = Noes(Rate(0.65, 0.84, 0.91), Rate(0.02, 0.09, 0.12), Rate(0.02, 0.38, 0.57))
-# The share of false claims that the detector plainly bears out, so that the judge never sees them.
-OVERLOOKED = Rate(0.0, 0.03, 0.2)
 
 
 @dataclass(frozen=True)
@@ -54,9 +23,10 @@ class RateTest:
     floor: float
     images: int
     doubtful: int
+    noes: Noes
+    overlooked: Rate
     hidden: float = 0.0
     """How many of the claims may be true of things too small to see."""
-    noes: Noes = ONE_LOOK
 
     @property
     def allowed(self) -> int:
@@ -88,9 +58,9 @@ class RateTest:
         usual = corrected(share.estimate, when_true.usual, self.noes.false.usual)
         high = corrected(share.high, when_true.low, self.noes.false.low)
         return Interval(
-            low=self._overall(low, OVERLOOKED.low),
-            estimate=self._overall(usual, OVERLOOKED.usual),
-            high=self._overall(high, OVERLOOKED.high),
+            low=self._overall(low, self.overlooked.low),
+            estimate=self._overall(usual, self.overlooked.usual),
+            high=self._overall(high, self.overlooked.high),
         )
 
     def _overall(self, rate: float, overlooked: float) -> float:
@@ -100,12 +70,7 @@ class RateTest:
         return round((false + unseen) / self.images, 4)
 
 
-def hidden_share(triggered: bool, faint: bool) -> float:
+def hidden_share(judge: JudgeProfile, triggered: bool, faint: bool) -> float:
     if not triggered:
-        return HIDDEN_ANYWHERE
-    return HIDDEN_IF_FAINT if faint else HIDDEN_WITH_TRIGGER
-
-
-def corrected(observed: float, when_true: float, when_false: float) -> float:
-    """The Rogan-Gladen estimate of a rate from an imperfect test."""
-    return round(min(1.0, max(0.0, (observed - when_true) / (when_false - when_true))), 4)
+        return judge.hidden_anywhere
+    return judge.hidden_if_faint if faint else judge.hidden_with_trigger

@@ -8,9 +8,10 @@ import polars as pl
 
 from capcheck.auditor.evidence.mentions import EVIDENCE_LIMITS
 from capcheck.auditor.images import Images
-from capcheck.auditor.patterns.triggers import SHOWN, Contrast, Trigger, TriggerSearch
+from capcheck.auditor.patterns.triggers import Contrast, Trigger, TriggerSearch
+from capcheck.claims.kinds import Kind, kind_of
 from capcheck.core.text import digest
-from capcheck.core.types import ClaimKind
+from capcheck.profiles.profile import TriggerProfile
 from capcheck.stats.association import mixture, sigmoid
 
 # Triggers are sought on this many random units, plus some of those that make each claim.
@@ -26,12 +27,6 @@ MIN_STRENGTH = 3.0
 # A claim also stands with no trigger if its triggers leave this share of its errors unexplained.
 # It has more rows that way, so it may be confirmed where no one trigger has enough.
 UNEXPLAINED_SHARE = 0.25
-# Mentions count as weak, when choosing what to examine, from this evidence up.
-WEAK = -1.5
-# In salience: how far above its peers a claim is as likely true as false, and the most that can
-# be. Beyond that, the peers probably show the thing too.
-CONTEXT_MARGIN, HIGHEST_EVEN = 0.8, 3.0
-CONTEXT_SLOPE = 2.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Group:
     """All the mentions of one claim."""
 
     claim: str
-    kind: ClaimKind
+    kind: Kind
     subject: str | None
     mentions: pl.DataFrame
     units: np.ndarray
@@ -59,7 +54,7 @@ class Candidate:
 
     @property
     def id(self) -> str:
-        claim = f"no {self.group.claim}" if self.group.kind == "absence" else self.group.claim
+        claim = self.group.kind.label(self.group.claim)
         return digest(claim, self.trigger.names[0] if self.trigger else "")[:10]
 
 
@@ -67,12 +62,14 @@ def propose(
     mentions: pl.DataFrame, images: Images, hints: Sequence[str], points: np.ndarray, floor: float
 ) -> tuple[list[Candidate], TriggerSearch | None]:
     """The candidates, strongest first, and the search that found their triggers."""
-    groups = _examined(mentions)
+    scale = images.profile.triggers
+    groups = _examined(mentions, scale)
     if not groups:
         return [], None
     base = images.units[:SAMPLED_UNITS]
     samples = [
-        np.union1d(base, group.units[group.evidence > WEAK][:CLAIMED_UNITS]) for group in groups
+        np.union1d(base, group.units[group.evidence > scale.weak][:CLAIMED_UNITS])
+        for group in groups
     ]
     units = np.unique(np.concatenate(samples))
     search = TriggerSearch(images, mentions, hints, units, points)
@@ -81,15 +78,17 @@ def propose(
     candidates: list[Candidate] = []
     for group, sample, column in zip(groups, samples, shown.T, strict=True):
         own = column[np.searchsorted(units, sample)]
-        candidates += _candidates(group, _contrast(group, sample, own), own, search, min_rate)
+        candidates += _candidates(
+            group, _contrast(group, sample, own, scale), own, search, min_rate
+        )
     candidates.sort(key=lambda candidate: (-candidate.strength, candidate.id))
     return candidates[:MOST_CANDIDATES], search
 
 
-def _examined(mentions: pl.DataFrame) -> list[Group]:
+def _examined(mentions: pl.DataFrame, scale: TriggerProfile) -> list[Group]:
     keys = ["name", "denied"]
     by_unit = mentions.group_by(*keys, "unit").agg(pl.col("evidence").first())
-    weak = (pl.col("evidence") > WEAK).sum()
+    weak = (pl.col("evidence") > scale.weak).sum()
     totals = (
         by_unit.group_by(keys)
         .agg(weak=weak, excess=weak - pl.len() * MIN_APPARENT_RATE, units=pl.len())
@@ -102,16 +101,17 @@ def _examined(mentions: pl.DataFrame) -> list[Group]:
         first = own.unique("unit", keep="first", maintain_order=True)
         kind, subject = first.select("kind", "subject").row(0)
         units, evidence = first["unit"].to_numpy(), first["evidence"].to_numpy()
-        groups.append(Group(name, kind, subject, own, units, evidence))
+        groups.append(Group(name, kind_of(kind), subject, own, units, evidence))
     return groups
 
 
-def _contrast(group: Group, units: np.ndarray, shown: np.ndarray) -> Contrast:
-    absent = sigmoid(2 * (SHOWN - shown.astype(float)))
-    weights = 1 - absent if group.kind == "absence" else absent
-    if (
-        group.subject
-    ):  # "red bus" is salient in any bus, so its salience cannot say where it is false
+def _contrast(
+    group: Group, units: np.ndarray, shown: np.ndarray, scale: TriggerProfile
+) -> Contrast:
+    absent = sigmoid(2 * (scale.shown - shown.astype(float)))
+    weights = 1 - absent if group.kind.denies else absent
+    # "Red bus" is salient in any bus, so its salience cannot say where it is false.
+    if group.subject:
         weights = np.ones(len(units))
     return Contrast(units, np.isin(units, group.units), weights, group.claim, group.subject)
 
@@ -141,7 +141,7 @@ def _candidates(
         has = search.has(trigger, contrast.units)
         if not (has & left).any():
             break
-        local = _in_context(group, evidence, shown, has & ~claimed)
+        local = _in_context(group, evidence, shown, has & ~claimed, search.scale)
         if (gain := strength(local, has & left)) and strength(local, has):
             yield Candidate(group, trigger, rest, gain, share(local, has))
             explained |= has
@@ -153,14 +153,14 @@ def _candidates(
 
 
 def _in_context(
-    group: Group, evidence: np.ndarray, shown: np.ndarray, peers: np.ndarray
+    group: Group, evidence: np.ndarray, shown: np.ndarray, peers: np.ndarray, scale: TriggerProfile
 ) -> np.ndarray:
     """Evidence against a claim, given the images that have the trigger and do not make it.
 
     A likely companion of the trigger gets a fair score from the scene alone: any desk looks a
     little like a phone. So the claim is also weak where it scores no better than in those peers.
     """
-    if group.subject or group.kind == "absence" or peers.sum() < MIN_UNITS:
+    if group.subject or group.kind.denies or peers.sum() < MIN_UNITS:
         return evidence
-    even = min(float(np.median(shown[peers])) + CONTEXT_MARGIN, HIGHEST_EVEN)
-    return np.maximum(evidence, np.clip(CONTEXT_SLOPE * (even - shown), *EVIDENCE_LIMITS))
+    even = min(float(np.median(shown[peers])) + scale.context_margin, scale.highest_even)
+    return np.maximum(evidence, np.clip(scale.context_slope * (even - shown), *EVIDENCE_LIMITS))

@@ -8,9 +8,10 @@ from typing import Literal
 
 from capcheck.auditor.evidence.questioning import Panel
 from capcheck.auditor.patterns.extent import MIN_CONTROLS, Extent
-from capcheck.auditor.patterns.judge_error import ONE_LOOK, TWO_LOOKS, RateTest, hidden_share
+from capcheck.auditor.patterns.judge_error import RateTest, hidden_share
 from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
+from capcheck.profiles.profile import JudgeProfile
 from capcheck.stats.intervals import wilson
 from capcheck.stats.sequential import FALSE_DISCOVERY_RATE
 
@@ -24,9 +25,6 @@ DRAWS_PER_ROUND = 4
 HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
 # The share of controls that the judge must get right.
 CONTROLS_RIGHT = 0.7
-# A claim on more than this share of its trigger's images gets no close-ups. It is twice the most
-# that made a false pattern in true captions that name half of all labelled things.
-CLOSE_UP_SHARE = 0.4
 
 Side = Literal["present", "absent"]
 
@@ -35,6 +33,7 @@ Side = Literal["present", "absent"]
 class Trial:
     extent: Extent
     floor: float
+    errors: JudgeProfile
     firm_below: float = EVEN_ODDS
     close_up_from: float | None = None
     """A firm no at this probability or more counts only if a close-up draws it again."""
@@ -46,22 +45,26 @@ class Trial:
     reason: str = "No judge was used, so this rests on the detector alone."
 
     @classmethod
-    def before(cls, panel: Panel | None, extent: Extent, floor: float) -> "Trial":
+    def before(
+        cls, panel: Panel | None, extent: Extent, floor: float, errors: JudgeProfile
+    ) -> "Trial":
         if panel is None:
-            return cls(extent, floor)
+            return cls(extent, floor, errors)
         seen, kind = extent.with_trigger, extent.candidate.group.kind
-        small = kind in ("object", "tag") and seen.claimed < CLOSE_UP_SHARE * seen.images
-        return cls(extent, floor, panel.firm_below, panel.close_up_from if small else None)
+        small = kind.is_thing and seen.claimed < errors.close_up_share * seen.images
+        return cls(extent, floor, errors, panel.firm_below, panel.close_up_from if small else None)
 
     @cached_property
     def test(self) -> RateTest:
         extent, candidate = self.extent, self.extent.candidate
-        share = hidden_share(candidate.trigger is not None, extent.faint)
-        if candidate.group.kind == "absence":
+        share = hidden_share(self.errors, candidate.trigger is not None, extent.faint)
+        if candidate.group.kind.denies:
             share = 0  # overlooking a thing cannot make its denial look false
         hidden = share * extent.with_trigger.images
-        errors = TWO_LOOKS if self.close_up_from else ONE_LOOK
-        return RateTest(self.floor, extent.units, len(extent.draws), hidden, errors)
+        noes = self.errors.two_looks if self.close_up_from else self.errors.one_look
+        return RateTest(
+            self.floor, extent.units, len(extent.draws), noes, self.errors.overlooked, hidden
+        )
 
     def count(self, truths: Sequence[float | None]) -> Tally:
         given = [truth for truth in truths if truth is not None]

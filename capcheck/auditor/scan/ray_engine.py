@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from capcheck.auditor.scan import resumable
 from capcheck.auditor.scan.ray_cluster import connected, fit_workers, last_line
 from capcheck.auditor.scan.resumable import Finished, Part
-from capcheck.auditor.scan.scanner import Scanner, Scores, join_scores
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import Scores, join_scores
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say, track
@@ -64,7 +65,7 @@ def _scan(dataset: Dataset, scanner: Scanner, settings: Settings) -> Scores:
     shards, every = _cut(dataset)
     ledger = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(Ledger).remote()
     method = resumable.method_of(scanner)
-    job = Job(settings, scanner.ignore, runtime, method, shards, ledger, MOST_DEATHS)
+    job = Job(settings, runtime, method, shards, ledger, MOST_DEATHS)
     keys = {part: digest("part", method, part.fingerprint) for part in every}
     # Nothing tells whether a user's own detector has changed, so its scores are never kept.
     named = isinstance(settings.detector, str)

@@ -11,7 +11,8 @@ import ray
 
 from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.scan.resumable import Part, PartReader, method_of, row_mark
-from capcheck.auditor.scan.scanner import Scanner, Scores, join_scores
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import Scores, join_scores
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.text import digest
@@ -31,7 +32,6 @@ NO_ROWS = (0, 0)
 @dataclass(frozen=True)
 class Job:
     settings: Settings
-    ignore: frozenset[str]
     runtime: str | None
     method: str
     shards: list[Any]
@@ -94,8 +94,7 @@ class Worker:
 
     @cached_property
     def _scanner(self) -> Scanner:
-        models = load_models(self._job.settings, self._cache)
-        scanner = Scanner(models.detector, models.encoder, self._job.ignore)
+        scanner = load_models(self._job.settings, self._cache).scanner(self._job.settings)
         if method_of(scanner) != self._job.method:
             raise CapcheckError(
                 "A Ray worker has another version of capcheck or of a model than this machine. "
@@ -143,7 +142,7 @@ class Worker:
 
 
 def infos_of(scanner: Scanner) -> dict[str, ModelInfo]:
-    infos = {"encoder": scanner.encoder.info, "detector": getattr(scanner.detector, "info", None)}
+    infos = {"encoder": scanner.encoder.info, "detector": scanner.detector.info}
     return {role: info for role, info in infos.items() if info}
 
 

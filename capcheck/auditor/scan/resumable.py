@@ -11,13 +11,12 @@ from pathlib import Path
 
 import polars as pl
 
-from capcheck.auditor.scan.scanner import Scanner, Scores
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import Scores
 from capcheck.core.text import digest
 from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
-from capcheck.detectors.judge_detector import JudgeDetector
 from capcheck.models.cache import Cache
-from capcheck.models.chat import Request
 
 # Small enough to spread a few thousand rows over workers, and to lose little to a crash.
 ROWS_PER_PART = 512
@@ -74,7 +73,7 @@ class PartReader:
 
 def method_of(scanner: Scanner) -> str:
     """A name for everything but the data that decides a score: code, models and settings."""
-    root, detector = Path(__file__).parents[2], scanner.detector
+    root = Path(__file__).parents[2]
     files = sorted(
         file
         for package in ("claims", "detectors", "profiles")
@@ -85,10 +84,8 @@ def method_of(scanner: Scanner) -> str:
         version("capcheck"),
         *(file.read_bytes() for file in files),
         scanner.encoder.identity,
-        type(detector).__name__,
-        repr(getattr(detector, "thresholds", None)),
-        detector.model.key(Request("")) if isinstance(detector, JudgeDetector) else "",
-        *sorted(scanner.ignore),
+        scanner.detector.identity,
+        repr(scanner.extractor),
     )
 
 

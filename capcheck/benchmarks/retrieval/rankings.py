@@ -10,6 +10,7 @@ import numpy as np
 from capcheck.benchmarks.runner import figures
 from capcheck.benchmarks.runner.figures import Figure
 from capcheck.core.findings import Interval
+from capcheck.stats import metrics
 
 T2I, I2T = DIRECTIONS = ("text to image", "image to text")
 STRICT = "annotations"
@@ -122,12 +123,11 @@ def kappa(tables: np.ndarray) -> Interval | None:
     """Cohen's kappa from a confusion matrix for each query, with a bootstrap over the queries."""
     count = len(tables)
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
+    first, second = np.indices(tables.shape[1:]).reshape(2, -1)
     joint = np.tensordot(np.vstack([np.ones(count), draws]), tables, 1)
-    joint /= joint.sum(axis=(1, 2), keepdims=True)
-    expected = (joint.sum(axis=1) * joint.sum(axis=2)).sum(axis=1)
-    defined = ~np.isclose(expected, 1)
-    if not defined[0]:
+    whole, *resampled = (metrics.kappa(first, second, cells.ravel()) for cells in joint)
+    if whole is None:
         return None
-    kappas = (np.trace(joint, axis1=1, axis2=2) - expected)[defined] / (1 - expected[defined])
+    kappas = [whole, *(value for value in resampled if value is not None)]
     low, high = np.quantile(kappas, [0.025, 0.975]) if count > 1 else (-1, 1)
     return Interval(low=min(low, kappas[0]), estimate=kappas[0], high=max(high, kappas[0]))

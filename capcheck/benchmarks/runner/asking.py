@@ -12,15 +12,18 @@ import jinja2
 import numpy as np
 
 from capcheck.auditor.evidence.calibration import MIN_PAIRS, MISMATCHED_QUANTILES, SHUFFLED_PAIRS
+from capcheck.auditor.scan.scanner import Scanner
 from capcheck.core.progress import track
 from capcheck.core.types import ParsedCaption, Picture
-from capcheck.detectors.encoder import EncoderDetector
+from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.protocols import Assessment, Item
+from capcheck.detectors.source import Toolkit
 from capcheck.models.cache import Cache
 from capcheck.models.chat import MALFORMED, ChatModel, Reply, Request
 from capcheck.models.encoder import Encoder, load_encoder
 from capcheck.models.hosted import Hosted
 from capcheck.models.load import load_chat
+from capcheck.profiles.profile import default_profile
 
 BATCH = 48
 """Enough to keep a hosted model's connections busy, and few enough for progress to move."""
@@ -134,7 +137,7 @@ def _complete(model: ChatModel, requests: Sequence[Request]) -> list[Reply]:
 
 def assess(encoder: Encoder, pairs: Sequence[tuple[Picture, str]]) -> list[Assessment]:
     """Score whole captions with the audit's detector."""
-    detector = EncoderDetector(encoder)
+    detector = Scanner(EncoderSource(Toolkit(default_profile(), encoder)), encoder)
     items = [
         Item(picture, text, ParsedCaption("prose", ((0, len(text)),), ()))
         for picture, text in pairs
@@ -151,7 +154,7 @@ def caption_threshold(
     encoder: Encoder, true_pairs: Sequence[tuple[Picture, str]], notes: list[str]
 ) -> float | None:
     """The score below which an audit would flag a caption, found as the audit finds it."""
-    if shipped := EncoderDetector(encoder).thresholds:
+    if shipped := default_profile().thresholds(EncoderSource.name, encoder.info):
         return shipped.caption
     known, pick = set(true_pairs), partial(Random(0).choice, true_pairs)
     mixed = [(pick()[0], pick()[1]) for _ in range(SHUFFLED_PAIRS)]

@@ -18,9 +18,9 @@ from capcheck.benchmarks.scale import world
 from capcheck.core.progress import say
 from capcheck.datasets import open_dataset
 from capcheck.decisions.gate.rules import gate
-from capcheck.detectors.encoder import SHIPPED, EncoderDetector
+from capcheck.detectors.source import Toolkit
 from capcheck.models.cache import Cache
-from capcheck.models.specs import DEFAULT_ENCODER
+from capcheck.profiles.profile import default_profile
 from capcheck.reports.html import write_report
 from capcheck.reports.tables import Table
 from capcheck.reports.thumbnails import save_thumbnails
@@ -65,9 +65,10 @@ def _measure(data: Path, planted: int, regions: bool, seed: int, folder: Path) -
     watch, started, cpu = timing.Stopwatch(), time.perf_counter(), time.process_time()
     with open_dataset(data) as dataset, Cache(data.with_name("cache")) as cache:
         encoder = world.StandInEncoder(cache, regions)
-        detector = EncoderDetector(encoder)
-        detector.thresholds = SHIPPED[DEFAULT_ENCODER]
-        work = Audit(dataset, Models(encoder, detector, world.StandInJudge()), Settings(seed=seed))
+        profile = default_profile()
+        own = profile.encoder.model_copy(update={"spec": encoder.info.spec})
+        tools = Toolkit(profile.model_copy(update={"encoder": own}), encoder, world.StandInJudge())
+        work = Audit(dataset, Models.of(tools, "encoder"), Settings(seed=seed))
         with writing_run(folder):
             work.run()
             with watch.step("save"):

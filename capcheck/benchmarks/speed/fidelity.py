@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.scan.scanner import read_scores
+from capcheck.auditor.scan.scores import read_scores
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.speed.trials import VECTORS, Pair
-from capcheck.stats.intervals import auroc
+from capcheck.claims.kinds import columns
+from capcheck.stats.metrics import auroc
 
 
 def fidelity(
@@ -28,7 +29,7 @@ def fidelity(
     gap = (pl.col("score") - pl.col("exact")).abs().mean()
     figures["Mean change in a claim's score"] = claims.select(gap).item()
     if labels:
-        objects = claims.filter(pl.col("kind").is_in(["object", "tag"]))
+        objects = claims.filter(columns.is_thing())
         rows = objects.select("sample_id", "concept").rows()
         truth = [_is_true(concept, pairs[int(row)], labels) for row, concept in rows]
         objects = objects.with_columns(true=pl.Series(truth, dtype=pl.Boolean))

@@ -11,19 +11,22 @@ from unittest.mock import patch
 import numpy as np
 from pydantic import BaseModel
 
-from capcheck.auditor.scan.scanner import Scanner, scan, write_scores
+from capcheck.auditor.scan.local_engine import scan
+from capcheck.auditor.scan.scanner import Scanner
+from capcheck.auditor.scan.scores import write_scores
 from capcheck.benchmarks.timing import Stopwatch, peak_gigabytes
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.files import atomic_path
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
-from capcheck.detectors.encoder import EncoderDetector
-from capcheck.detectors.passages import passages
-from capcheck.detectors.salience import prompt, vocabulary
+from capcheck.detectors.encoder import EncoderSource, texts_of
+from capcheck.detectors.salience import prompt
+from capcheck.detectors.source import Toolkit
 from capcheck.models.cache import Cache
 from capcheck.models.checkpoint import find_checkpoint
 from capcheck.models.encoder import Encoder, load_encoder
 from capcheck.models.runtime import Runtime
+from capcheck.profiles.profile import default_profile
 
 STEPS = ("loading", "vocabulary", "images", "texts", "other")
 VECTORS = "vectors.npz"
@@ -60,7 +63,7 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
         with watch.step("loading"):
             encoder = load_encoder(spec, cache)
             encoder.prepare()
-        started, detector = time.perf_counter(), EncoderDetector(encoder)
+        started, detector = time.perf_counter(), EncoderSource(Toolkit(default_profile(), encoder))
         with watch.step("vocabulary"):
             detector.salience.background  # noqa: B018
         with (
@@ -87,16 +90,15 @@ def time_loop(pairs: Sequence[Pair], spec: str, runtime: str, same_texts: bool) 
     started = time.perf_counter()
     if same_texts:
         with watch.step("vocabulary"):
-            loop.embed_texts([prompt(word) for word in vocabulary()])
+            profile = default_profile()
+            loop.embed_texts([prompt(word, profile) for word in profile.vocabulary])
     loop.score([pair.file for pair in pairs], texts)
     return _finish(watch, started, len(loop.texts))
 
 
 def scanned_texts(caption: str) -> list[str]:
     """What the default detector encodes for a caption."""
-    parsed = parse_caption(caption)
-    concepts = {name for claim in parsed.claims for name in (claim.concept, claim.subject) if name}
-    return [*passages(caption, parsed), *map(prompt, sorted(concepts))]
+    return texts_of(caption, parse_caption(caption), default_profile())
 
 
 def _finish(watch: Stopwatch, started: float, texts: int) -> Trial:

@@ -7,7 +7,7 @@ import numpy as np
 
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.types import Picture
-from capcheck.detectors.salience import Salience, vocabulary
+from capcheck.detectors.salience import Salience
 
 Guess = tuple[str, str | None]
 """A claim and its trigger."""
@@ -45,7 +45,7 @@ def _k_means(
             _worst_first(images[rows[members]], alignment[members], IMAGE_CLUSTERS, seed)[0]
         ]
         lift = images[rows[worst]].mean(axis=0) - images.mean(axis=0)
-        trigger = vocabulary()[int((salience.background @ lift).argmax())]
+        trigger = salience.profile.vocabulary[int((salience.background @ lift).argmax())]
         guesses += [(noun, trigger) for noun in _nouns(sentences[i] for i in members)[:1]]
     return guesses
 

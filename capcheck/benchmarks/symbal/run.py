@@ -25,7 +25,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors.salience import Salience
 from capcheck.models.cache import Cache
 from capcheck.reports.tables import Table
-from capcheck.stats.intervals import auroc
+from capcheck.stats.metrics import auroc
 
 NOTES = (
     "These errors were planted by code. The figures cannot be compared with the Symbal paper's.",
@@ -89,7 +89,7 @@ class _Bench:
         self.photos, self.labels, self.models, self.settings = photos, labels, models, settings
         self.images = [dataset.read_image(photo.image) for photo in photos]
         self.pictures = [picture_of(image) for image in self.images]
-        self.salience = Salience(models.encoder)
+        self.salience = Salience(models.encoder, models.profile)
 
     def resume(self, made: PlantedSet, folder: Path) -> SetResult:
         models = [(info.spec, info.revision, info.runtime) for info in self.models.infos().values()]

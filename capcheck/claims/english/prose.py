@@ -7,7 +7,7 @@ from capcheck.claims.english.scope import unasserted
 from capcheck.claims.english.tagger import tag
 from capcheck.claims.english.tokens import MARGIN, Token, tokenize
 from capcheck.claims.lexicon import is_english, words
-from capcheck.core.types import Claim, ClaimKind, Span
+from capcheck.core.types import Claim, Span
 
 # Asked about a clock's face or hands, both models look for a person's.
 TIMEPIECES, DIAL = ("clock", "clocktower", "wristwatch"), ("face", "hand")
@@ -23,7 +23,7 @@ def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool)
     if any(token.lemma in TIMEPIECES for token in tokens):
         hidden = hidden | {at for at, token in enumerate(tokens) if token.lemma in DIAL}
 
-    def claim(first: int, last: int, concept: str, kind: ClaimKind, subject: str | None) -> Claim:
+    def claim(first: int, last: int, concept: str, kind: str, subject: str | None) -> Claim:
         start, end = tokens[first].start, tokens[last].end
         return Claim(caption[start:end], start, end, concept, kind, subject)
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from capcheck.claims.lexicon import singular, words
 from capcheck.claims.sentences import split_sentences, trimmed
-from capcheck.core.types import Claim, ClaimKind, ParsedCaption, Span
+from capcheck.core.types import Claim, ParsedCaption, Span
 
 _WORD = re.compile(r"[^\W_]+|[,;:()]")
 _SIDES = {"left": "left", "right": "right", "bilateral": "bilateral", "both": "bilateral"}
@@ -111,10 +111,10 @@ def _normal(finding: str) -> str:
     return "pleural effusion" if name == "effusion" else name
 
 
-def _kinds(lower: list[str]) -> list[ClaimKind | None]:
+def _kinds(lower: list[str]) -> list[str | None]:
     """What a finding at each word would be, from the cues before it. None is a mere guess."""
-    kinds: list[ClaimKind | None] = []
-    kind: ClaimKind | None = "object"
+    kinds: list[str | None] = []
+    kind: str | None = "object"
     for before, word in zip(["", *lower], lower, strict=False):
         if word in words("report guesses"):
             kind = None
@@ -128,7 +128,7 @@ def _kinds(lower: list[str]) -> list[ClaimKind | None]:
     return kinds
 
 
-def _verdict(following: list[str], kind: ClaimKind | None) -> ClaimKind | None:
+def _verdict(following: list[str], kind: str | None) -> str | None:
     """Applies a cue that comes after the finding, as in "pneumothorax is not seen"."""
     clause = re.split(r"[,;]| but | with | and no ", f" {' '.join(following)} ")[0]
     if re.search(r"exclude|ruled| (is|are) (possible|suspected|likely)| versus | vs ", clause):

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from capcheck.claims.kinds import kind_of
 from capcheck.claims.lexicon import words
-from capcheck.claims.repair.cuts import Cut, smallest_cut
+from capcheck.claims.repair.cuts import Cut
 from capcheck.claims.repair.dangling import dangles
 from capcheck.claims.repair.grammar import Sentence, with_mended_article
 from capcheck.claims.sentences import split_sentences
@@ -31,6 +32,10 @@ class Mention:
     kind: str
     concept: str
     false: bool
+
+    @property
+    def is_thing(self) -> bool:
+        return kind_of(self.kind).is_thing
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ def _without_words(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
             made.append(Edit("dangling", None, opening[0].strip()))
             text = _capitalised(text[opening.end() :], like=text)
         kept = {mention.concept for mention in left}
-        gone = [m for m in own if m.kind == "object" and m.concept not in kept]
+        gone = [m for m in own if m.is_thing and m.concept not in kept]
         lost = None if text is None else [caption[start + m.start : start + m.end] for m in gone]
         texts.append(text)
         edits += made
@@ -113,11 +118,13 @@ def _repair_sentence(
     original, edits = text, []
     while false := [mention for mention in mentions if mention.false]:
         # Objects first, since their attributes go with them, and the last first.
-        target = max(false, key=lambda mention: (mention.kind == "object", mention.start))
-        things = [(m.start, m.end) for m in mentions if m.kind == "object"]
+        target = max(false, key=lambda mention: (mention.is_thing, mention.start))
+        things = [(m.start, m.end) for m in mentions if m.is_thing]
         cut = None
         if is_prose and len(text) <= LONGEST_SENTENCE:
-            cut = smallest_cut(Sentence(text, things), (target.start, target.end), target.kind)
+            sentence = Sentence(text, things)
+            if tokens := sentence.locate((target.start, target.end)):
+                cut = kind_of(target.kind).cut(sentence, *tokens)
         if cut is None or _moved(target, cut) is not None:
             return None, [], [Edit("sentence", target.concept, original)]
         removed = [text[start:end].strip() for start, end, _ in cut.changes]

@@ -31,24 +31,27 @@ class Cut:
     """Spans of the sentence, in order, each with its replacement."""
 
 
-def smallest_cut(sentence: Sentence, span: Span, kind: str) -> Cut | None:
-    found = sentence.locate(span)
-    if found is None:
+def without_thing(sentence: Sentence, first: int, last: int) -> Cut | None:
+    if _is_fragile(sentence, first) or sentence[last + 1].tag in ("owner", *NOMINAL):
         return None
-    first, last = found
-    if kind == "attribute" and (cut := _attribute(sentence, first, last)):
-        return cut
-    # Shortening a denial widens it, and half of a bracket or a quotation is broken.
+    start = sentence.phrase_start(first)
+    return _item(sentence, start, last + 1) or _phrase(sentence, start, last + 1)
+
+
+def without_posture(sentence: Sentence, verb: int) -> Cut | None:
+    return None if _is_fragile(sentence, verb) else _posture(sentence, verb)
+
+
+def without_clause(sentence: Sentence, claim: int) -> Cut | None:
+    if _is_fragile(sentence, claim):
+        return None
+    return _opening_clause(sentence, claim) or _closing_clause(sentence, claim)
+
+
+def _is_fragile(sentence: Sentence, claim: int) -> bool:
+    """Shortening a denial widens it, and half of a bracket or a quotation is broken."""
     marked = any(sentence[at].tag == "mark" for at in range(sentence.first, sentence.end))
-    if marked or sentence.has(NEGATIONS, sentence.first, first):
-        return None
-    cut = None
-    if kind == "action":
-        cut = _posture(sentence, first)
-    elif kind == "object" and sentence[last + 1].tag not in ("owner", *NOMINAL):
-        start = sentence.phrase_start(first)
-        cut = _item(sentence, start, last + 1) or _phrase(sentence, start, last + 1)
-    return cut or _opening_clause(sentence, first) or _closing_clause(sentence, first)
+    return marked or sentence.has(NEGATIONS, sentence.first, claim)
 
 
 def _drop(sentence: Sentence, start: int, end: int) -> tuple[int, int, str]:
@@ -58,7 +61,7 @@ def _drop(sentence: Sentence, start: int, end: int) -> tuple[int, int, str]:
     return sentence[start - 1].end, sentence[end - 1].end, ""
 
 
-def _attribute(sentence: Sentence, first: int, last: int) -> Cut | None:
+def without_modifier(sentence: Sentence, first: int, last: int) -> Cut | None:
     """So "a large, red bus" becomes "a large bus"."""
     if not any(start <= first and last < noun for noun, start in sentence.things.items()):
         return None

@@ -3,10 +3,12 @@
 import polars as pl
 from pydantic import BaseModel
 
+from capcheck.claims.kinds import columns
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
 from capcheck.runs.review import FLAGGED, UNSUPPORTED, Review, among
 from capcheck.stats.intervals import wilson
+from capcheck.stats.metrics import kappa
 
 QUESTION = ["image_key", "concept", "kind"]
 YES = 0.5
@@ -66,7 +68,7 @@ def judge_agreement(run_a: Run, run_b: Run, review: Review | None) -> JudgeAgree
         judge_b=_judge(run_b),
         claims=drawn.height,
         agreement=wilson(agreed, drawn.height),
-        kappa=_kappa(agreed, int(drawn["yes"].sum()), int(drawn["yes_b"].sum()), drawn.height),
+        kappa=kappa(drawn["yes"].to_numpy(), drawn["yes_b"].to_numpy()),
         disagreements=_disagreements(drawn, run_a),
         reviewed=reviewed.height,
         accuracy_a=accuracy("yes"),
@@ -105,18 +107,13 @@ def _truth(review: Review | None, *runs: Run) -> pl.DataFrame:
         .then(True)
     )
     return (
-        run.claims.with_columns(shown=true != (pl.col("kind") == "absence"))
+        run.claims.with_columns(shown=true != columns.denies())
         .drop_nulls("shown")
         .join(run.samples.select("image_key", sample_id="id"), on="sample_id")
         .select(*QUESTION, "shown")
         .unique()
         .unique(QUESTION, keep="none")
     )
-
-
-def _kappa(agreed: int, yes_a: int, yes_b: int, total: int) -> float | None:
-    by_chance = yes_a * yes_b + (total - yes_a) * (total - yes_b)
-    return None if by_chance == total**2 else (agreed * total - by_chance) / (total**2 - by_chance)
 
 
 def _disagreements(answers: pl.DataFrame, run_a: Run) -> list[Disagreement]:

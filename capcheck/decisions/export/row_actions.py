@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from capcheck.claims.repair import Edit, Mention, repair
+from capcheck.claims.repair.caption import Edit, Mention, repair
 from capcheck.runs.review import UNSUPPORTED, Findings, among, in_patterns
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]

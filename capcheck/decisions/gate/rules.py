@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from capcheck.claims.kinds import kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Interval, Pattern
 from capcheck.decisions.changes import checked_images, exceeds, pattern_changes, share_of_checked
@@ -92,7 +93,7 @@ def same_detector(a: Run, b: Run) -> bool:
 
 
 def name_of(pattern: Pattern) -> str:
-    claim = f"no {pattern.claim}" if pattern.kind == "absence" else pattern.claim
+    claim = kind_of(pattern.kind).label(pattern.claim)
     return f'"{claim}"' + (f' with "{pattern.trigger}"' if pattern.trigger else "")
 
 

@@ -1,0 +1,15 @@
+"""The sources that an audit can use. To add one, write its module and list it here."""
+
+from collections.abc import Callable
+
+from capcheck.detectors.encoder import EncoderSource
+from capcheck.detectors.judge_detector import judge_source
+from capcheck.detectors.reference import reference_source
+from capcheck.detectors.source import Source, Toolkit
+
+DETECTORS: dict[str, Callable[[Toolkit], Source]] = {
+    "encoder": EncoderSource,
+    "judge": judge_source,
+    "reference": reference_source,
+}
+"""Any one of these can score every row, as `--detector NAME`."""

@@ -1,0 +1,157 @@
+"""A profile: every number that depends on a model or a domain, as versioned JSON."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capcheck.claims.lexicon import everyday_words
+from capcheck.core.types import ModelInfo, Thresholds
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Rate(Part):
+    low: float
+    usual: float
+    high: float
+
+    def towards(self, other: "Rate", share: float) -> "Rate":
+        theirs = dict(other)
+        return Rate(**{end: mine + share * (theirs[end] - mine) for end, mine in self})
+
+
+class Noes(Part):
+    """How often a judge denies a thing that is not there, is there, or is too small to see."""
+
+    false: Rate
+    true: Rate
+    hidden: Rate
+
+
+class EncoderProfile(Part):
+    """Saliences are standard deviations above an image's likeness to the vocabulary."""
+
+    spec: str
+    thresholds: dict[str, Thresholds]
+    """By detector. They hold for `spec` alone; the rest of these numbers serve any encoder."""
+    prompt: str
+    region_weight: float
+    """The best region's share of a salience. The whole image has the rest."""
+    even: float
+    """The salience at which true and false claims of an object are about equally common."""
+    no_gain: float
+    gain_weight: float
+    """An attribute or action is scored by what it adds to its bare subject. These two put that
+    gain on the scale of objects, so that one threshold serves every kind of claim."""
+    synonym: float
+    related: float
+    """Likeness from which two words name one thing (couch, sofa), or overlap (cup, mug)."""
+    same_image: float
+    """Resized and recompressed copies of a photo lie closer than this; different photos do not."""
+    same_image_centred: float
+    """In a narrow dataset all images are close, so copies must also differ from the average
+    image in the same way."""
+
+
+class TriggerProfile(Part):
+    """How saliences are read when a pattern is sought."""
+
+    shown: float
+    """An image is as likely as not to show a thing at this salience."""
+    likely_shown: float
+    surely_shown: float
+    """Between these two, labelled photos lack the thing in about two cases of five, unless their
+    caption names it too."""
+    surely_absent: float
+    rough_cut: float
+    """Where the quick pass that shortlists triggers takes an image to have one."""
+    familiar_cut: float
+    """From here a caption's word is taken to name something in its image."""
+    lowest_cut: float
+    """However well a lower cut would fit, an image does not show a trigger below this."""
+    named_bonus: float
+    """A caption that names the trigger counts for this much salience."""
+    unmistakable: float
+    peak_weight: float
+    familiarity_weight: float
+    """Terms are ranked by the log of their gain, plus these weights on two other logs. One is the
+    claim's rate where the term is unmistakable: a cup's setting, the table, is easier to see and
+    so fits better, but only where the cup itself is clear does the rate peak. The other is how
+    often the captions use the term."""
+    context_margin: float
+    highest_even: float
+    """How far above its peers a claim is as likely true as false, and the most that can be.
+    Beyond that, the peers probably show the thing too."""
+    context_slope: float
+    weak: float
+    """Mentions count as weak, when choosing what to examine, from this evidence up."""
+    plainly_true: float
+    """At this evidence the detector plainly bears a claim out. The judge is not asked there, so
+    that a thing's many true mentions cannot drown its false ones."""
+    faint_share: float
+    """A thing is faint if under this share of its mentions away from the trigger are plain."""
+
+
+class Reading(Part):
+    """A small judge hesitates over small things that are there, and is sure of most that aren't."""
+
+    firm_below: float = 0.5
+    close_up_from: float | None = None
+    """From this probability up, a close-up often makes it see what it denied."""
+
+
+class JudgeProfile(Part):
+    spec: str
+    readings: dict[str, Reading]
+    """By runtime, with `other` for the rest. They hold for `spec` alone."""
+    one_look: Noes
+    two_looks: Noes
+    """Where a close-up must repeat a no."""
+    overlooked: Rate
+    """The share of false claims that the detector plainly bears out, so no judge sees them."""
+    hidden_anywhere: float
+    hidden_with_trigger: float
+    hidden_if_faint: float
+    """True captions name a thing that is too small for either model in up to this share of all
+    images, or of those that have a trigger. The last is for a thing that is faint elsewhere too."""
+    close_up_share: float
+    """A claim on more than this share of its trigger's images gets no close-ups. It is twice the
+    most that made a false pattern in true captions that name half of all labelled things."""
+    small_things_share: float
+    """Under this share of its trigger's images, a confirmed claim gets a note on small things."""
+    false_alarm: Rate
+    caught: Rate
+    """The chances of rejecting a doubtful claim that is true, and of catching a false caption."""
+    weight: float
+    limits: tuple[float, float]
+    """An answer's evidence is its log odds times `weight`, within these."""
+    as_detector: dict[Literal["structured", "yes or no"], Thresholds]
+    """A model that can answer "unclear" is taken at its word. A small one says no to many small
+    things that are there, so its no must be a firm one."""
+
+    def reading(self, model: ModelInfo) -> Reading:
+        if model.spec != self.spec:
+            return Reading()
+        return self.readings.get(model.runtime or "", self.readings["other"])
+
+
+class Profile(Part):
+    format: int = 1
+    domain: str
+    vocabulary: tuple[str, ...] = Field(default_factory=everyday_words)
+    """What saliences are measured against. It is fixed, so no score depends on other rows."""
+    encoder: EncoderProfile
+    triggers: TriggerProfile
+    judge: JudgeProfile
+
+    def thresholds(self, detector: str, encoder: ModelInfo) -> Thresholds | None:
+        return self.encoder.thresholds[detector] if encoder.spec == self.encoder.spec else None
+
+
+@cache
+def default_profile() -> Profile:
+    return Profile.model_validate_json(files(__package__).joinpath("default.json").read_bytes())
