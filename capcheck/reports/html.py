@@ -1,23 +1,20 @@
 """Builds `report.html` from a run's folder, with no model and no dataset."""
 
-import os
-import shlex
 from collections import Counter
 from datetime import datetime
 from pathlib import Path, PurePath
 
 from capcheck.core.files import write_atomic
-from capcheck.decisions.gate.policy import Policy
 from capcheck.decisions.gate.rules import gate, interrupted
 from capcheck.reports import charts
+from capcheck.reports.commands import PolicyLike, commands_for
+from capcheck.reports.image_map import image_map
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
 from capcheck.reports.rows import Rows
 from capcheck.reports.thumbnails import load_thumbnails
 from capcheck.reports.words import without_secrets
 from capcheck.runs.folder import Run
-
-PolicyLike = Policy | str | os.PathLike[str] | None
 
 
 def write_report(run: Run, images: bool = True, policy: PolicyLike = None) -> Path:
@@ -32,13 +29,13 @@ def _page(run: Run, images: bool, policy: PolicyLike) -> str:
     rows = Rows(run)
     galleries = {pattern.id: rows.galleries(pattern, album) for pattern in run.patterns}
     browsed = rows.for_browser()
-    image_map = charts.image_map(run)
-    points = image_map.points if image_map else []
+    layout = image_map(run, {row["key"] for row in browsed})
+    points = layout.points if layout else []
     return render(
         "report.html.j2",
         record=run.record,
         finished=run.finished,
-        folder=shlex.quote(str(run.path)),
+        commands=commands_for(run, policy),
         interrupted=interrupted(run),
         notes=_notes(run),
         name=dataset_name(run),
@@ -49,7 +46,7 @@ def _page(run: Run, images: bool, policy: PolicyLike) -> str:
         histogram=charts.histogram(run),
         claims=charts.commonest_claims(run),
         causes=charts.unscored_causes(run),
-        map=image_map,
+        map=layout,
         shown=Counter(row["status"] for row in browsed),
         has_pictures=bool(thumbnails),
         data={

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from functools import cache
 
 import jinja2
@@ -22,6 +23,13 @@ def render(template: str, **context: object) -> str:
 def readable(text: str) -> str:
     """Spell out the characters that would be invisible, or would reorder the text around them."""
     return printable(text.replace("\r\n", "\n"))
+
+
+def stored_size(value: object) -> int:
+    """The bytes that a value takes among the data for a page's script."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # Inside a page, each of these is written as a six-character escape.
+    return len(text.encode()) + 5 * sum(map(text.count, "<>&'"))
 
 
 @cache

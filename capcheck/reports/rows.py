@@ -1,6 +1,5 @@
 """The rows on the page: in the patterns' galleries, and in the browser."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,10 +11,11 @@ import polars as pl
 from capcheck.core.findings import Pattern
 from capcheck.core.types import Span
 from capcheck.reports.captions import Piece, excerpt, marked
-from capcheck.reports.page import readable
+from capcheck.reports.findings import Finder, Finding
+from capcheck.reports.page import readable, stored_size
 from capcheck.reports.pictures import Album
 from capcheck.reports.selection import gallery, shown_rows
-from capcheck.reports.words import claim_name, shorten
+from capcheck.reports.words import shorten
 from capcheck.runs.folder import Run
 
 BROWSER_BYTES = 2_200_000
@@ -46,9 +46,7 @@ class Rows:
         self._claims: dict[str, list[Row]] = defaultdict(list)
         for claim in run.claims.filter(chosen).sort("start", "end").iter_rows(named=True):
             self._claims[claim["sample_id"]].append(claim)
-        judged = run.answers.filter(chosen, purpose="sample")
-        self._judged = set(judged.select("sample_id", "concept").rows())
-        self._standing = {pattern.id for pattern in run.patterns if pattern.status != "dismissed"}
+        self._finder = Finder(run, chosen)
 
     def galleries(self, pattern: Pattern, album: Album) -> dict[str, list[Exhibit]]:
         return {
@@ -64,7 +62,7 @@ class Rows:
         rows, room = [], BROWSER_BYTES
         for sample in self._samples.values():
             row = self._browser_row(sample)
-            room -= _stored_size(row)
+            room -= stored_size(row)
             if room < 0:
                 break
             rows.append(row)
@@ -87,8 +85,9 @@ class Rows:
         return Exhibit(sample["id"], sample["image_key"], album.take(sample["image_key"]), pieces)
 
     def _browser_row(self, sample: Row) -> Row:
-        claims = [claim for claim in self._claims[sample["id"]] if self._is_finding(claim)]
-        false = [_span(claim) for claim in claims if claim["verdict"] == "unsupported"]
+        findings = self._finder.among(self._claims[sample["id"]])
+        false = [finding for finding in findings if finding.false]
+        listed = [*false, *(finding for finding in findings if not finding.false)][:MOST_FINDINGS]
         window = 0, CAPTION_CHARACTERS
         return {
             "id": sample["id"],
@@ -100,29 +99,26 @@ class Rows:
             "reason": _label(sample["reason"]),
             "score": _rounded(sample["score"]),
             "patterns": sample["patterns"] or [],
-            "pieces": marked(sample["caption"] or "", false, map(_span, claims), window),
-            "claims": [_finding(claim) for claim in claims[:MOST_FINDINGS]],
+            "pieces": marked(sample["caption"] or "", _spans(false), _spans(listed), window),
+            "findings": [_finding(finding) for finding in findings if finding in listed],
+            "unlisted": len(findings) - len(listed),
         }
 
-    def _is_finding(self, claim: Row) -> bool:
-        """Most claims are plainly true, and are not worth a reviewer's time."""
-        return claim["verdict"] == "unsupported" or (
-            claim["verdict"] == "supported"
-            and (
-                (claim["sample_id"], claim["concept"]) in self._judged
-                or not self._standing.isdisjoint(claim["patterns"] or [])
-            )
-        )
 
-
-def _finding(claim: Row) -> Row:
+def _finding(finding: Finding) -> Row:
     return {
-        "id": claim["claim_id"],
-        "name": _label(claim_name(claim["concept"], claim["kind"])),
-        "false": claim["verdict"] == "unsupported",
-        "judge": _rounded(claim["judge"]),
-        "reason": _label(claim["reason"]),
+        "ids": [claim["claim_id"] for claim in finding.mentions],
+        "name": _label(finding.name),
+        "verdict": finding.verdict,
+        "reason": _label(finding.mentions[0]["reason"]),
+        "evidence": finding.evidence,
+        "patterns": finding.patterns,
+        "sampled": finding.sampled,
     }
+
+
+def _spans(findings: list[Finding]) -> list[Span]:
+    return [_span(claim) for finding in findings for claim in finding.mentions]
 
 
 def _span(claim: Row) -> Span:
@@ -135,9 +131,3 @@ def _label(text: str | None) -> str:
 
 def _rounded(number: float | None) -> float | None:
     return round(number, 4) if number is not None and math.isfinite(number) else None
-
-
-def _stored_size(row: Row) -> int:
-    text = json.dumps(row, ensure_ascii=False, separators=(",", ":"))
-    # Inside a page, each of these is written as a six-character escape.
-    return len(text.encode()) + 5 * sum(map(text.count, "<>&'"))

@@ -2,6 +2,7 @@
 
 import re
 
+from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Interval, Pattern
 from capcheck.core.wording import with_article
 
@@ -34,7 +35,7 @@ def without_secrets(text: str) -> str:
 
 
 def claim_name(concept: str, kind: str) -> str:
-    return f"no {concept}" if kind == "absence" else concept
+    return kind_of(kind).label(concept)
 
 
 def pattern_name(pattern: Pattern) -> str:

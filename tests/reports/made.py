@@ -86,7 +86,8 @@ def kitchen_rows():
 def make_run(folder, rows=None, answers=(), images=True, **fields):
     rows = kitchen_rows() if rows is None else rows
     samples = pl.DataFrame([sample for sample, _ in rows], schema=SAMPLES)
-    placed = samples.drop_nulls("image_key").with_row_index("x")
+    placed = samples.drop_nulls("image_key").unique("image_key", maintain_order=True)
+    placed = placed.with_row_index("x")
     tables = {
         "samples": samples,
         "claims": pl.DataFrame([claim for _, claims in rows for claim in claims], schema=CLAIMS),

@@ -1,74 +1,19 @@
-"""The pages in a real browser. Every test also fails on a console error or a request."""
+"""The pages in a real browser."""
 
-import json
-import shutil
-
-import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from capcheck.core.text import digest
 from capcheck.decisions.compare.comparison import compare
-from capcheck.decisions.gate.rules import gate
+from capcheck.reports import selection
 from capcheck.reports.comparison_page import comparison_page
 from capcheck.reports.html import write_report
 from capcheck.reports.results import results_page
 from capcheck.reports.tables import Failure, Table
-from tests.reports.made import BOTTLE, CREATED, make_run, picture, row
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+from tests.reports.made import BOTTLE, make_run, picture, row
+from tests.reports.pages import listed
 
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'<!--{{7*7}}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        pytest.skip("no Chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=program, args=["--disable-background-networking"]
-        )
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    made = make_run(tmp_path_factory.mktemp("run"))
-    write_report(made)
-    return made
-
-
-@pytest.fixture
-def visit(browser):
-    faults, contexts = [], []
-
-    def open_page(path, **options):
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        own = (path.as_uri(), "data:", "blob:")
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def listed(page):
-    return page.locator(".row .source span[title]").all_text_contents()
-
-
-def download(page, path):
-    with page.expect_download() as started:
-        page.click("#download")
-    started.value.save_as(path)
-    return json.loads(path.read_text())
 
 
 def test_the_first_screen_is_enough_to_decide(visit, run):
@@ -92,75 +37,6 @@ def test_the_first_screen_is_enough_to_decide(visit, run):
     expect(page.get_by_text("He is there.")).to_be_visible()
 
 
-def test_search_filters_and_sorting(visit, run):
-    page = visit(run.report)
-    assert listed(page) == [f"s{n}" for n in range(10)]
-    page.click("#following")
-    assert listed(page)[0] == "s10"
-    page.fill("#search", "GRASS zebra")
-    assert listed(page) == [f"s{n}" for n in range(13, 23)]
-    page.select_option("#status", "flagged")
-    expect(page.locator("#found")).to_contain_text("No caption")
-    page.click("#clear")
-    page.select_option("#sort", "best")
-    assert listed(page)[0] == "s22"
-    page.select_option("#pattern", "p-bottle")
-    page.select_option("#status", "passed")
-    assert listed(page) == ["s12"]
-
-    page.click("#unscored a")
-    assert listed(page) == ["s23", "s24"]
-    expect(page.locator("#rows")).to_contain_text("missing image: 23.png")
-    expect(page.locator("#rows .finding")).to_have_count(0)
-    page.click("#claims a")
-    expect(page.locator("#found")).to_contain_text("of 12 captions with “bottle” flagged")
-
-
-def test_a_review_from_the_keyboard_reaches_the_gate(visit, run, tmp_path):
-    page = visit(run.report)
-    page.click("#pattern-p-bottle button[value=right]")
-    page.fill("#search", "")
-    page.keyboard.type("rw")  # typing is no decision
-    page.click("#flagged a")
-    page.keyboard.type("jwjjwru")
-    review = tmp_path / "review.json"
-    assert download(page, review) == {
-        "format": 1,
-        "run": CREATED,
-        "decisions": [
-            {"type": "pattern", "id": "p-bottle", "decision": "right"},
-            {"type": "sample", "id": "s0", "decision": "wrong"},
-            {"type": "claim", "id": "s1:bottle", "decision": "wrong"},
-        ],
-    }
-    rules = {rule.name: rule for rule in gate(run, review=review).rules}
-    assert rules["flagged_share"].value == 10 / 23
-
-    page.reload()
-    page.select_option("#reviewed", "wrong")
-    assert listed(page) == ["s0", "s1"]
-
-    colleague = visit(run.report)
-    for text, answer in (
-        ("[]", "not a capcheck review"),
-        (review.read_text().replace(CREATED, "2020"), "another audit"),
-        (review.read_text(), "3 decisions"),
-    ):
-        file = {"name": "review.json", "mimeType": "application/json", "buffer": text.encode()}
-        colleague.set_input_files("#review-file", file)
-        expect(colleague.locator("#decided")).to_contain_text(answer)
-    expect(colleague.locator(".decide [aria-pressed=true]")).to_have_count(3)
-
-
-def test_the_keyboard_crosses_pages_and_stops_at_the_last_finding(visit, run):
-    page = visit(run.report)
-    page.click("#flagged a")
-    page.keyboard.type("j" * 30)
-    expect(page.locator(":focus")).to_have_attribute("data-id", "s11:bottle")
-    page.keyboard.type("k" * 4)
-    expect(page.locator(":focus")).to_have_attribute("data-id", "s9:bottle")
-
-
 def test_the_map_shows_a_thumbnail_by_pointer_and_by_keyboard(visit, run):
     page = visit(run.report)
     page.locator(".plot use[href='#mark-passed']").first.hover()
@@ -170,6 +46,87 @@ def test_the_map_shows_a_thumbnail_by_pointer_and_by_keyboard(visit, run):
     expect(page.locator(".faded")).to_have_count(10)
     page.locator(".plot svg").press("ArrowRight")
     expect(page.locator(".tip")).to_contain_text("“bottle” in images with a kitchen")
+
+
+def test_the_map_marks_each_pattern_of_an_image_and_opens_its_captions(visit, tmp_path):
+    patterns = [BOTTLE, {**BOTTLE, "id": "p-cup", "claim": "cup"}]
+    rows = [row(n, "A zebra.") for n in range(20)]
+    rows += [
+        row(20, "A bottle and a cup.", ["bottle", "cup"], patterns=["p-bottle", "p-cup"]),
+        row(21, "A bottle.", ["bottle"], patterns=["p-bottle"]),
+        row(22, "A cup.", ["cup"], patterns=["p-cup"], image="21.png"),
+    ]
+    page = visit(write_report(make_run(tmp_path, rows, patterns=patterns)))
+    page.click("#map .legend button[value='1']")
+    expect(page.locator(".plot use[href='#mark-0']")).to_have_count(2)
+    cups = page.locator(".plot use[href='#mark-1']:not(.faded)")
+    expect(cups).to_have_count(2)
+    last = max(cups.all(), key=lambda mark: int(mark.get_attribute("x")))
+    last.hover()
+    expect(page.locator(".tip b")).to_contain_text(["“bottle”", "“cup”"])
+    last.click()
+    assert listed(page) == ["s21", "s22"]
+    expect(page.locator(".caption").first).to_be_in_viewport()
+    expect(page.locator("#found")).to_contain_text("of the image chosen on the map")
+
+    page.go_back()
+    expect(page.locator(".plot")).to_be_in_viewport()
+    page.locator(".plot svg").press("ArrowRight")
+    page.keyboard.press("Enter")
+    assert listed(page) == ["s20"]
+
+
+def test_the_map_opens_a_caption_that_the_browser_has_no_room_for(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(selection, "MOST_ROWS", 2)
+    caption = "A zebra. " * 30 + "The end."
+    rows = [row(n, caption) for n in range(20)]
+    rows += [row(n, "A bottle.", ["bottle"]) for n in (20, 21)]
+    run = make_run(tmp_path, rows, patterns=[])
+    page = visit(write_report(run), has_touch=True)
+    mark = page.locator(".plot use[href='#mark-passed'][x='16']")
+    mark.tap()
+    expect(page.locator(".tip")).to_be_visible()
+    expect(page.locator("dialog")).to_be_hidden()
+    mark.tap()
+    expect(page.locator("dialog .caption")).to_have_text(caption)
+    expect(page.locator("dialog")).to_contain_text("s0 is not among")
+
+
+def test_a_picture_with_a_long_caption_enlarges_from_the_top(visit, tmp_path):
+    page = visit(write_report(make_run(tmp_path, [row(0, "A zebra grazes. " * 200)])))
+    for _ in range(2):
+        page.click(".row .zoom")
+        assert page.locator("dialog").evaluate("d => d.scrollHeight > d.clientHeight")
+        expect(page.locator("dialog img")).to_be_in_viewport(ratio=1)
+        page.locator("dialog").evaluate("d => d.scrollTop = d.scrollHeight")
+        page.click("dialog button")
+
+
+def test_each_claim_shows_its_evidence(visit, tmp_path):
+    caption = "A cat, a bottle, a cup, a dog, a fork and a sink."
+    sample, claims = row(0, caption, ["cat"], ["bottle", "cup", "dog", "fork", "sink"])
+    cat, bottle, cup, dog, fork, sink = claims
+    cat |= {"score": 0.01, "judge": 0.85, "reason": "the detector finds no sign of it"}
+    bottle |= {"score": 0.25, "patterns": ["p-bottle"]}
+    cup |= {"score": 0.5, "judge": 0.9}
+    dog |= {"score": 0.5, "judge": 0.04}
+    fork["score"] = sink["score"] = 0.5
+    asked = [{"sample_id": "s0", "concept": name, "purpose": "sample"} for name in ("cup", "fork")]
+    page = visit(write_report(make_run(tmp_path, [(sample, claims)], asked)))
+    expect(page.locator(".row mark")).to_have_text(["cat", "bottle", "cup", "dog", "fork"])
+    accepted, drawn = "Detector: accepts it (score 0.5)", "Drawn at random for the judge"
+    shown = page.locator(".finding[data-type=claim]").all()
+    assert [finding.locator("li").all_text_contents() for finding in shown] == [
+        [
+            "The detector finds no sign of it",
+            "Detector: rejects it (score 0.01)",
+            "Judge disagrees: 85% sure that it is true",
+        ],
+        ["Detector: doubts it (score 0.25)", "In the pattern “bottle” in images with a kitchen"],
+        [accepted, "Judge: 90% sure that it is true", drawn],
+        [accepted, "Judge disagrees: 96% sure that it is false"],
+        [accepted, "Judge: gave no answer", drawn],
+    ]
 
 
 def test_marks_fall_on_the_right_words_after_emoji_and_where_claims_overlap(visit, tmp_path):

@@ -1,155 +1,115 @@
+// Which captions are listed. A view is the value of each field of the form, and a page number.
 const ROWS_A_PAGE = 10;
-const STATUSES = ["flagged", "passed", "unscored"];
-const FILTERS = ["search", "status", "pattern", "reviewed"];
-const patternNames = new Map($$("#pattern option").slice(1).map((option) => [option.value, option.text]));
+const form = $(".filters");
 
 for (const row of data.rows) {
-  const caption = row.pieces.map(([text]) => text).join("");
-  row.falseClaims = row.claims.filter((claim) => claim.false).map((claim) => claim.name);
-  row.words = [caption, row.label, row.image, row.reason, ...row.falseClaims].join("\n").toLowerCase();
+  row.caption = row.pieces.map(([text]) => text).join("");
+  row.falseClaims = row.findings.filter(({ verdict }) => verdict === "unsupported").map(({ name }) => name);
 }
+// The overview counts every row, so it may name a claim that no row of this page makes.
+const falseClaims = new Set([...data.rows.flatMap((row) => row.falseClaims), ...$$("a[data-claim]").map((link) => link.dataset.claim)]);
+$("#claim").append(...[...falseClaims].sort().map((name) => new Option(name, name)));
+
+const FILTERS = {
+  search: (row) => isFound(row, terms),
+  status: (row, status) => row.status === status,
+  claim: (row, claim) => row.falseClaims.includes(claim),
+  pattern: (row, id) => row.patterns.includes(id),
+  reviewed: (row, wanted) => row.findings.flatMap(decisionsOn).includes(wanted === "open" ? undefined : wanted),
+  image: (row, key) => row.key === key,
+};
 
 const byScore = (sign) => (a, b) => (a.score === null) - (b.score === null) || sign * (a.score - b.score);
 const byStatus = (a, b) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status);
+const flaggedFirst = (a, b) => byStatus(a, b) || byScore(1)(a, b);
 const ORDERS = {
-  flagged: (a, b) => byStatus(a, b) || byScore(1)(a, b),
   claims: (a, b) => b.falseClaims.length - a.falseClaims.length || byStatus(a, b),
   worst: byScore(1),
   best: byScore(-1),
   position: () => 0,
 };
 
+let terms = [];
 let matches = [];
-let firstShown = 0;
-let chosenClaim = "";
+let pageShown = 0;
 
-function isReviewed(row, wanted) {
-  const made = [decisionOn("sample", row.id), ...row.claims.map(({ id }) => decisionOn("claim", id))];
-  return wanted === "open" ? row.status !== "unscored" && !made.some(Boolean) : made.includes(wanted);
+const rowsOf = (key) => data.rows.filter((row) => row.key === key).sort(flaggedFirst);
+const pageCount = () => Math.max(1, Math.ceil(matches.length / ROWS_A_PAGE));
+const currentView = () => ({ ...Object.fromEntries(new FormData(form)), page: pageShown ? pageShown + 1 : "" });
+
+function showView(view) {
+  for (const field of form.elements) {
+    // A field that is hidden, or lacks the option, could not show that it filters.
+    field.value = field.closest("[hidden]") ? "" : (view[field.name] ?? "");
+    if (field.selectedIndex < 0) field.value = "";
+  }
+  filterRows((parseInt(view.page) || 1) - 1);
 }
 
-function filterRows() {
-  const [search, status, pattern, reviewed] = FILTERS.map((name) => $(`#${name}`).value);
-  const terms = search.toLowerCase().split(/\s+/);
-  const order = ORDERS[$("#sort").value];
+// Deciding does not call this, so that a row stays in its place while it is being reviewed.
+function filterRows(page) {
+  const view = currentView();
+  const active = Object.keys(FILTERS).filter((name) => view[name]);
+  const order = ORDERS[view.sort] ?? flaggedFirst;
+  terms = searchTerms(view.search);
   matches = data.rows
-    .filter((row) => !status || row.status === status)
-    .filter((row) => !pattern || row.patterns.includes(pattern))
-    .filter((row) => !chosenClaim || row.falseClaims.includes(chosenClaim))
-    .filter((row) => !reviewed || isReviewed(row, reviewed))
-    .filter((row) => terms.every((term) => row.words.includes(term)))
+    .filter((row) => active.every((name) => FILTERS[name](row, view[name])))
     .sort((a, b) => order(a, b) || a.position - b.position);
-  $("#clear").hidden = !(search || status || pattern || reviewed || chosenClaim);
-  showRows(0);
+  for (const label of $$("label", form)) label.classList.toggle("active", active.includes(label.control.name));
+  $("#clear").hidden = !active.length;
+  showPage(page);
 }
 
-function setFilters(wanted) {
-  for (const name of FILTERS) $(`#${name}`).value = wanted[name] ?? "";
-  chosenClaim = wanted.claim ?? "";
-  filterRows();
-}
-
-function showRows(first) {
-  firstShown = first;
+function showPage(page) {
+  pageShown = Math.max(0, Math.min(page, pageCount() - 1));
+  const first = pageShown * ROWS_A_PAGE;
   const rows = matches.slice(first, first + ROWS_A_PAGE);
-  $("#rows").replaceChildren(...rows.map(rowElement));
-  const range = rows.length < matches.length ? `${first + 1} to ${first + rows.length} of ` : "";
-  const claim = chosenClaim && ` with “${chosenClaim}” flagged`;
+  $("#rows").replaceChildren(...rows.map((row) => rowElement(row, terms)));
+  const range = pageCount() > 1 ? `${first + 1} to ${first + rows.length} of ` : "";
+  const { claim, image } = currentView();
+  const scope = (image && " of the image chosen on the map") + (claim && ` with “${claim}” flagged`);
   $("#found").textContent = rows.length
-    ? range + counted(matches.length, "caption") + claim
-    : "No caption on this page matches.";
-  $("#previous").disabled = !first;
-  $("#following").disabled = first + ROWS_A_PAGE >= matches.length;
+    ? range + counted(matches.length, "caption") + scope
+    : `No caption${scope} on this page matches.`;
+  $("#previous").disabled = !pageShown;
+  $("#following").disabled = pageShown === pageCount() - 1;
   $(".pager").hidden = !range;
   showDecisions();
 }
 
-function turnPage(step) {
-  const first = firstShown + step * ROWS_A_PAGE;
-  if (first < 0 || first >= matches.length) return false;
-  showRows(first);
-  return true;
+function turnTo(page) {
+  if (page === pageShown) return;
+  showPage(page);
+  writeAddress("captions", "replaceState");
 }
 
-function rowElement(row) {
-  const element = $("#row").content.firstElementChild.cloneNode(true);
-  const src = pictures.get(row.key);
-  const zoom = src && make("button", { type: "button", className: "zoom" }, make("img", { src, alt: `Image of ${row.label}` }));
-  $(".picture", element).append(zoom || "No picture");
-  $(".picture", element).hidden = !pictures.size;
-
-  const badge = $("#badges").content.children[STATUSES.indexOf(row.status)].cloneNode(true);
-  $(".source", element).append(badge, make("span", { title: row.image }, row.label));
-  const file = row.image.split("/").pop();
-  if (!row.label.includes(file) && !file.includes(row.label)) $(".source", element).append(make("span", {}, file));
-  const pieces = row.pieces.map(([text, mark]) => (mark ? make("mark", { className: mark }, text) : text));
-  $(".caption", element).append(...(pieces.length ? pieces : [make("i", { className: "hint" }, "No caption")]));
-  const tags = [...patternNames]
-    .filter(([id]) => row.patterns.includes(id))
-    .map(([id, name]) => make("a", { href: `#pattern-${id}` }, `Pattern: ${name}`));
-  $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match score ${row.score}`)]), ...tags);
-
-  const findings = $(".findings", element);
-  if (row.status === "unscored") {
-    findings.replaceChildren(make("p", {}, row.reason));
-  } else {
-    const verdict = row.status === "flagged" ? "The caption has an error" : "The caption seems true";
-    findings.append(findingElement("sample", row.id, verdict, row.reason), ...row.claims.map(claimElement));
-  }
-  return element;
+function refresh() {
+  filterRows(pageShown);
+  writeAddress(readAddress().section, "replaceState");
 }
 
-function claimElement(claim) {
-  const agrees = claim.judge < 0.5 === claim.false;
-  const judged = claim.judge === null ? "" : agrees ? "the judge agrees" : "though the judge leans the other way";
-  const statement = `“${claim.name}” ${claim.false ? "is false" : "seems true"}`;
-  return findingElement("claim", claim.id, statement, claim.reason || judged);
+function clearFilters() {
+  showView({ sort: currentView().sort });
+  writeAddress("captions", "pushState");
 }
 
-function findingElement(type, id, statement, reason) {
-  const element = $("#finding").content.firstElementChild.cloneNode(true);
-  Object.assign(element.dataset, { type, id });
-  element.setAttribute("aria-label", statement);
-  $("p", element).append(statement, make("span", { className: "hint" }, reason));
-  return element;
+// Turns to the row's page, and clears the filters if they hide it.
+function showRow(row) {
+  if (!matches.includes(row)) refresh();
+  if (!matches.includes(row)) clearFilters();
+  turnTo(Math.floor(matches.indexOf(row) / ROWS_A_PAGE));
 }
 
-// Moves through the captions' findings, across pages. With none in focus, it starts at the first in view.
-function moveFocus(step) {
-  const findings = () => $$("#rows .finding");
-  const current = findings().indexOf(document.activeElement.closest(".finding"));
-  const inView = findings().find((finding) => finding.getBoundingClientRect().top > $(".reviewing").getBoundingClientRect().bottom);
-  let next = current < 0 ? (inView ?? findings()[0]) : findings()[current + step];
-  const start = firstShown;
-  while (!next && turnPage(step)) next = findings().at(step > 0 ? 0 : -1);
-  if (!next && firstShown !== start) {
-    showRows(start);
-    next = findings()[current];
-  }
-  next?.closest(".row").scrollIntoView({ block: "nearest" });
-  next?.focus();
-}
-
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, dialog")) return;
-  const key = event.key.toLowerCase();
-  const finding = document.activeElement.closest(".finding");
-  if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);
-  else if (key === "u") undo();
-  // A key held down must not decide on rows that nobody has seen.
-  else if ((key === "r" || key === "w") && finding && !event.repeat) {
-    decide(finding, key === "r" ? "right" : "wrong");
-    if (finding.closest("#rows")) moveFocus(1);
-  }
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", ({ target }) => {
+  // Back takes a search back whole, not letter by letter.
+  const typing = target.name === "search" && readAddress().view.search;
+  filterRows(0);
+  writeAddress("captions", typing ? "replaceState" : "pushState");
 });
-
-$(".filters").addEventListener("input", filterRows);
-onClick('a[href="#captions"]:not(nav a)', (link) => setFilters(link.dataset));
-onClick("#clear", () => setFilters({}));
+onClick("#clear", clearFilters);
 onClick(".pager button", (button) => {
-  turnPage(button.id === "following" ? 1 : -1);
+  turnTo(pageShown + (button.id === "following" ? 1 : -1));
   $("#rows .row").scrollIntoView();
   $("#rows button")?.focus({ preventScroll: true });
 });
-filterRows();
-

@@ -23,18 +23,15 @@ function counted(number, noun) {
 function onClick(selector, act) {
   document.addEventListener("click", (event) => {
     const element = event.target.closest(selector);
-    if (element) act(element);
+    if (element) act(element, event);
   });
 }
 
-function unfold(hash) {
-  const target = document.getElementById(hash.slice(1));
-  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) {
+function unfold(element) {
+  for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) {
     fold.open = true;
   }
 }
-onClick('a[href^="#"]', (link) => unfold(link.hash));
-unfold(location.hash);
 
 let unfoldedForPrint = [];
 addEventListener("beforeprint", () => {
@@ -58,12 +55,18 @@ onClick(".command button", async (button) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
-onClick(".zoom", (button) => {
-  const { src, alt } = $("img", button);
-  const words = $("figcaption, .caption", button.closest("figure, .row"));
-  Object.assign($("#zoomed img"), { src, alt });
-  $("#zoomed p").replaceChildren(...words.cloneNode(true).childNodes);
+function enlarge({ src, alt }, words, note = "") {
+  Object.assign($("#zoomed img"), { src: src ?? "data:,", alt, hidden: !src });
+  $("#zoomed .caption").replaceChildren(...words);
+  $("#zoomed .hint").textContent = note;
   $("#zoomed").showModal();
-});
-onClick("#zoomed", (dialog) => dialog.close());
+  $("#zoomed").scrollTop = 0;
+}
 
+onClick(".zoom", (button) => {
+  const words = $("figcaption, .caption", button.closest("figure, .row"));
+  enlarge($("img", button), words.cloneNode(true).childNodes);
+});
+// A click that ends a selection is meant for copying.
+onClick("#zoomed", (dialog) => !getSelection().toString() && dialog.close());
+onClick("#zoomed button", () => $("#zoomed").close());

@@ -1,101 +1,101 @@
-// A decision says whether capcheck's finding is right. `gate` and `export` read the file.
-const REVIEW_FORMAT = 1;
-const STORE = `capcheck review ${data.run}`;
+// A finding is something that capcheck says of a pattern, a caption, or a thing that a caption names.
+// A decision says whether capcheck is right. It is kept for each of the finding's ids.
+const STATEMENTS = {
+  flagged: "The caption has an error",
+  passed: "The caption seems true",
+  unsupported: "is false",
+  supported: "seems true",
+};
+const patternNames = new Map($$("#pattern option").slice(1).map((option) => [option.value, option.text]));
+const keyOf = (type, id) => JSON.stringify([type, id]);
+const findings = new Map();
 const decisions = new Map();
 const undoable = [];
 
-const keyOf = (type, id) => JSON.stringify([type, id]);
-const decisionOn = (type, id) => decisions.get(keyOf(type, id))?.decision;
-const reviewText = () =>
-  JSON.stringify({ format: REVIEW_FORMAT, run: data.run, decisions: [...decisions.values()] }, null, 1);
-
-function adopt(text) {
-  const review = JSON.parse(text);
-  const sound = (entry) =>
-    ["sample", "claim", "pattern"].includes(entry.type) &&
-    typeof entry.id === "string" &&
-    ["right", "wrong"].includes(entry.decision);
-  if (review.format !== REVIEW_FORMAT || !review.decisions.every(sound)) throw new TypeError();
-  if (review.run !== data.run) throw new RangeError();
-  for (const { type, id, decision } of review.decisions) {
-    decisions.set(keyOf(type, id), { type, id, decision });
-  }
+function addFinding(finding) {
+  finding.keys = finding.ids.map((id) => keyOf(finding.type, id));
+  for (const key of finding.keys) findings.set(key, finding);
+  return finding;
 }
+
+for (const [id, name] of patternNames) addFinding({ type: "pattern", ids: [id], statement: `Pattern: ${name}` });
+for (const row of data.rows) {
+  const whole = { type: "sample", ids: [row.id], statement: STATEMENTS[row.status], reason: row.reason };
+  const claims = row.findings.map((claim) => ({ ...claim, type: "claim", statement: `“${claim.name}” ${STATEMENTS[claim.verdict]}` }));
+  row.findings = row.status === "unscored" ? [] : [whole, ...claims].map((finding) => addFinding({ ...finding, row }));
+}
+
+const findingAt = ({ dataset }) => findings.get(keyOf(dataset.type, dataset.id));
+const findingsFor = (keys) => [...new Set([...keys].map((key) => findings.get(key)))];
+// One for each id. They differ only where a loaded review decided on a thing's mentions one by one.
+const decisionsOn = (finding) => finding.keys.map((key) => decisions.get(key));
 
 function showDecisions() {
-  for (const finding of $$(".finding")) {
-    const decision = decisionOn(finding.dataset.type, finding.dataset.id);
-    for (const button of $$(".decide button", finding)) {
-      button.setAttribute("aria-pressed", button.value === decision);
+  for (const element of $$(".finding")) {
+    const made = decisionsOn(findingAt(element));
+    for (const button of $$(".decide button", element)) {
+      const pressed = made.every((decision) => decision === button.value);
+      button.setAttribute("aria-pressed", pressed || (made.includes(button.value) && "mixed"));
     }
   }
-  $("#decided").textContent = counted(decisions.size, "decision");
-  $("#download").disabled = !decisions.size;
+  const reviewed = decisions.size > 0;
+  $("#decided").textContent = counted(findingsFor(decisions.keys()).length, "decision");
+  $("#download").disabled = $("#forget").disabled = !reviewed;
+  $("#undo").disabled = !undoable.length;
+  if (reviewed && !storable) $("#decided").append(", lost on closing unless downloaded");
+  for (const option of $$(".review-option")) option.textContent = reviewed ? ` --review ${REVIEW_FILE}` : "";
+  for (const element of $$(".with-review")) element.hidden = !reviewed;
+  for (const element of $$(".without-review")) element.hidden = reviewed;
+  // `export` refuses to remove a pattern that the review set aside.
+  for (const element of $$(".removal")) element.hidden = decisions.get(keyOf("pattern", element.dataset.pattern)) === "wrong";
 }
 
-function saveDecisions() {
-  showDecisions();
-  try {
-    localStorage.setItem(STORE, reviewText());
-  } catch {
-    $("#decided").append(", lost on closing unless downloaded");
+function notify(message, items = []) {
+  const list = items.length ? [make("ul", {}, ...items.map((item) => make("li", {}, item)))] : [];
+  $("#notice").replaceChildren(...(message ? [message, ...list] : []));
+}
+
+function apply(changes) {
+  for (const [key, decision] of changes) {
+    if (decision) decisions.set(key, decision);
+    else decisions.delete(key);
   }
+  storeDecisions();
+  showDecisions();
 }
 
-function record({ type, id, decision }) {
-  if (decision) decisions.set(keyOf(type, id), { type, id, decision });
-  else decisions.delete(keyOf(type, id));
-  saveDecisions();
+// One step, which U takes back whole. `about` has the finding to return to, or what to say then.
+function change(wanted, about) {
+  const changes = wanted.filter(([key, decision]) => decisions.get(key) !== decision);
+  if (!changes.length) return false;
+  undoable.push({ ...about, before: changes.map(([key]) => [key, decisions.get(key)]) });
+  apply(changes);
+  return true;
 }
 
 function decide(finding, decision) {
-  const { type, id } = finding.dataset;
-  undoable.push({ type, id, decision: decisionOn(type, id) });
-  record({ type, id, decision });
+  notify("");
+  change(finding.keys.map((key) => [key, decision]), { finding });
 }
 
 function undo() {
-  const last = undoable.pop();
-  if (!last) return;
-  record(last);
-  $$(".finding").find(({ dataset }) => dataset.type === last.type && dataset.id === last.id)?.focus();
+  if (!undoable.length) return;
+  const { before, finding, undone } = undoable.pop();
+  apply(before);
+  notify(undone);
+  if (finding) return focusOn(finding);
+  refresh();
+  $(".reviewing").scrollIntoView({ block: "nearest" });
 }
-
-function restoreDecisions() {
-  try {
-    const stored = localStorage.getItem(STORE);
-    decisions.clear();
-    if (stored) adopt(stored);
-  } catch {
-    // A browser may refuse a local file any storage. The review then lasts as long as the tab.
-  }
-  showDecisions();
-}
-restoreDecisions();
-// Two tabs on one report must not overwrite each other's decisions.
-addEventListener("storage", (event) => event.key === STORE && restoreDecisions());
 
 onClick(".decide button", (button) => {
   const pressed = button.getAttribute("aria-pressed") === "true";
-  decide(button.closest(".finding"), pressed ? undefined : button.value);
+  decide(findingAt(button.closest(".finding")), pressed ? undefined : button.value);
 });
-
-onClick("#download", () => {
-  const href = URL.createObjectURL(new Blob([reviewText()], { type: "application/json" }));
-  make("a", { href, download: "review.json" }).click();
+onClick("#undo", undo);
+onClick("#forget", () => {
+  const cleared = counted(findingsFor(decisions.keys()).length, "decision");
+  change([...decisions.keys()].map((key) => [key, undefined]), { undone: `Brought back ${cleared}.` });
+  notify(`Cleared ${cleared}. Undo (U) takes this back.`);
+  refresh();
 });
-
-onClick("#load", () => $("#review-file").click());
-$("#review-file").addEventListener("change", async ({ target }) => {
-  try {
-    adopt(await target.files[0].text());
-    saveDecisions();
-  } catch (error) {
-    $("#decided").textContent =
-      error instanceof RangeError
-        ? "Not loaded: that file reviews another audit."
-        : "Not loaded: that file is not a capcheck review.";
-  }
-  target.value = "";
-});
-

@@ -1,0 +1,87 @@
+// The review as text: in the browser's storage, and in the file that `gate` and `export` read.
+const REVIEW_FORMAT = 1;
+const REVIEW_FILE = "review.json";
+const STORE = `capcheck review ${data.run}`;
+let storable = true;
+
+function reviewText() {
+  const entries = [...decisions].map(([key, decision]) => {
+    const [type, id] = JSON.parse(key);
+    return { type, id, decision };
+  });
+  return JSON.stringify({ format: REVIEW_FORMAT, run: data.run, decisions: entries }, null, 1);
+}
+
+// A decision on something that the page does not show could be neither seen nor changed, and one on
+// something that the run does not have would make `gate` refuse the next download.
+function readReview(text) {
+  const review = JSON.parse(text);
+  const sound = (entry) =>
+    ["sample", "claim", "pattern"].includes(entry.type) &&
+    typeof entry.id === "string" &&
+    ["right", "wrong"].includes(entry.decision);
+  if (review.format !== REVIEW_FORMAT || !review.decisions.every(sound)) throw new TypeError();
+  if (review.run !== data.run) throw new RangeError();
+  const all = [...new Map(review.decisions.map(({ type, id, decision }) => [keyOf(type, id), decision]))];
+  const unknown = all.filter(([key]) => !findings.has(key));
+  const skipped = unknown.length
+    ? `Skipped ${counted(unknown.length, "decision")} on what this page does not hold, such as the ${JSON.parse(unknown[0][0]).join(" ")}.`
+    : "";
+  return { known: all.filter(([key]) => findings.has(key)), skipped };
+}
+
+function storeDecisions() {
+  try {
+    localStorage.setItem(STORE, reviewText());
+  } catch {
+    storable = false;
+  }
+}
+
+function restoreDecisions() {
+  try {
+    const stored = localStorage.getItem(STORE);
+    const { known, skipped } = stored ? readReview(stored) : { known: [] };
+    decisions.clear();
+    for (const [key, decision] of known) decisions.set(key, decision);
+    notify(skipped);
+  } catch {
+    // A browser may refuse a local file any storage. The review then lasts as long as the tab.
+  }
+  showDecisions();
+}
+// Two tabs on one report must not overwrite each other's decisions.
+addEventListener("storage", (event) => event.key === STORE && restoreDecisions());
+
+function load({ known, skipped }, name) {
+  const differing = new Map(known.filter(([key, decision]) => (decisions.get(key) ?? decision) !== decision));
+  const replaced = findingsFor(differing.keys()).map(({ statement, row, keys }) => {
+    const key = keys.find((key) => differing.has(key));
+    return `${statement}${row ? ` (${row.label})` : ""}: was ${decisions.get(key)}, is now ${differing.get(key)}`;
+  });
+  const changed = change(known, { undone: `Took back the load of ${name}.` });
+  const sentences = [
+    `Loaded ${counted(findingsFor(known.map(([key]) => key)).length, "decision")} from ${name}.`,
+    skipped,
+    changed ? "Undo (U) takes the load back." : "Nothing changed.",
+    replaced.length && `It replaced ${replaced.length.toLocaleString("en")} of yours:`,
+  ];
+  notify(sentences.filter(Boolean).join(" "), replaced);
+  refresh();
+}
+
+onClick("#download", () => {
+  const href = URL.createObjectURL(new Blob([reviewText()], { type: "application/json" }));
+  make("a", { href, download: REVIEW_FILE }).click();
+});
+
+onClick("#load", () => $("#review-file").click());
+$("#review-file").addEventListener("change", async ({ target }) => {
+  const [file] = target.files;
+  try {
+    load(readReview(await file.text()), file.name);
+  } catch (error) {
+    notify(`Not loaded: that file ${error instanceof RangeError ? "reviews another audit" : "is not a capcheck review"}.`);
+  }
+  target.value = "";
+});
