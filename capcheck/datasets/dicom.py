@@ -31,6 +31,7 @@ def render(data: bytes, check_shape: Callable[[int, int], None]) -> np.ndarray:
     if "TransferSyntaxUID" not in file.file_meta:
         file.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     frame = pixels.pixel_array(file, index=0)
+    _lift_functional_groups(file)
     if file.PhotometricInterpretation == "PALETTE COLOR":
         frame = pixels.apply_color_lut(frame, file)[..., :3]
         shown = frame / np.iinfo(frame.dtype).max
@@ -41,6 +42,15 @@ def render(data: bytes, check_shape: Callable[[int, int], None]) -> np.ndarray:
         if file.PhotometricInterpretation == "MONOCHROME1":
             shown = 1 - shown
     return (np.clip(shown, 0, 1) * 255).round().astype(np.uint8)
+
+
+def _lift_functional_groups(file: Any) -> None:
+    """Enhanced CT and MR give the rescale and the window for all frames, or for each."""
+    for scope in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+        for groups in (file.get(scope) or [])[:1]:
+            for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence"):
+                for tags in (groups.get(name) or [])[:1]:
+                    file.update(tags)
 
 
 def _windowed(values: np.ndarray, file: Any) -> np.ndarray:

@@ -73,6 +73,27 @@ def test_dicom_is_rescaled_then_windowed_then_inverted():
     assert inverted == pytest.approx([255, 177.5, 127.5, 77.5, 0], abs=0.5)
 
 
+@pytest.mark.parametrize("scope", ["Shared", "PerFrame"])
+def test_enhanced_dicom_is_windowed_by_its_functional_groups(scope):
+    import pydicom
+
+    def item(**tags):
+        (found := pydicom.Dataset()).update(tags)
+        return [found]
+
+    def groups(centre):
+        return item(
+            PixelValueTransformationSequence=item(RescaleSlope=1, RescaleIntercept=-1024),
+            FrameVOILUTSequence=item(WindowCenter=centre, WindowWidth=400),
+        )
+
+    tags = {"SharedFunctionalGroupsSequence": groups(900)}
+    tags[f"{scope}FunctionalGroupsSequence"] = groups(40) + groups(700) * (scope == "PerFrame")
+    frame = np.array([[-1000, -160, 40, 239, 2000]]) + 1024
+    data = dicom(np.stack([frame, frame]).astype(np.uint16), **tags)
+    assert shown(data)[0, :, 0].tolist() == pytest.approx([0, 0, 128, 255, 255], abs=1)
+
+
 def test_dicom_without_a_window_shows_the_first_frame_over_its_range():
     frames = np.stack([GREY.astype(np.int16) * 4 - 300, np.zeros((16, 16), np.int16)])
     assert (shown(dicom(frames)) == GREY[..., None]).all()
