@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, whenever the process dies."""
+"""Reading text, and writing files that are either whole or absent whenever the process dies."""
 
 import os
 import secrets
@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import chardet
+
 from capcheck.core.errors import CapcheckError
 
 PARTIAL_SUFFIX = ".partial"
+# With every code page to choose from, a short caption with one accent is often taken for another.
+ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1252", "cp1251", "cp932", "gb18030",
+)  # fmt: skip
 
 
 @contextmanager
@@ -36,11 +43,19 @@ def write_atomic(path: Path, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def encoding_of(data: bytes) -> str:
+    """The codec for text that nobody named one for."""
+    found = chardet.detect(
+        data, include_encodings=ENCODINGS, no_match_encoding=None, compat_names=False
+    )["encoding"]
+    return found if found and found != "ascii" else "utf-8"
+
+
 def read_text(path: str | os.PathLike[str], what: str) -> str:
-    """A small file that a person may have saved on Windows."""
+    """A small file, as any editor saved it."""
     try:
         data = Path(path).read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return data.decode(encoding_of(data))
     except OSError as error:
         raise CapcheckError(f"Cannot read the {what} {path}: {error.strerror}.") from error
     except UnicodeError as error:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 import polars as pl
@@ -35,6 +36,13 @@ class Review(BaseModel):
     run: str
     """The `created` stamp of the run that was reviewed."""
     decisions: list[Decision]
+
+    def is_of(self, run: Run) -> bool:
+        """A tool that saves the file again may spell the same instant otherwise."""
+        try:
+            return datetime.fromisoformat(self.run) == datetime.fromisoformat(run.record.created)
+        except ValueError:
+            return self.run == run.record.created
 
     def ids(self, target: Target, decision: str | None = None) -> list[str]:
         """What was so decided. Of two decisions on one thing, the later counts."""
@@ -110,7 +118,7 @@ def read_review(path: str | os.PathLike[str], *runs: Run) -> Review:
             f"{path} is in review format {review.format}, and this capcheck reads up to {FORMAT}. "
             "Upgrade capcheck."
         )
-    reviewed = [run for run in runs if run.record.created == review.run]
+    reviewed = [run for run in runs if review.is_of(run)]
     if not reviewed:
         stamps = " and ".join(f"{run.path} on {run.record.created or 'no date'}" for run in runs)
         raise CapcheckError(

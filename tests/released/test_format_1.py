@@ -81,6 +81,16 @@ def test_it_gates_as_it_did(stored, name, options):
     assert {rule: now[rule] for rule in then["rules"]} == then["rules"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_its_review_is_read_after_another_tool_saved_it(stored, encoding):
+    expected = capcheck.gate("run", review="review.json")
+    review = json.loads(Path("review.json").read_text())
+    assert review["run"].endswith("+00:00")
+    review |= {"run": review["run"].replace("+00:00", "Z"), "by": "Zoë"}
+    Path("review.json").write_text(json.dumps(review, ensure_ascii=False), encoding)
+    assert capcheck.gate("run", review="review.json") == expected
+
+
 def test_it_exports_as_it_did(stored):
     result = capcheck.export("run", "clean", repair=True, review="review.json")
     for then, now in zip(lines("manifest.jsonl"), lines(result.manifest), strict=True):

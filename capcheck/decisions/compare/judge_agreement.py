@@ -94,7 +94,7 @@ def _truth(review: Review | None, *runs: Run) -> pl.DataFrame:
     """What the review says that each image shows. Contradictory decisions say nothing."""
     if review is None:
         return pl.DataFrame(schema={**dict.fromkeys(QUESTION, pl.String()), "shown": pl.Boolean()})
-    run = next(run for run in runs if run.record.created == review.run)
+    run = next(run for run in runs if review.is_of(run))
     right, wrong = (among("claim_id", review.ids("claim", word)) for word in ("right", "wrong"))
     true_captions = run.samples.filter(
         FLAGGED & among("id", review.ids("sample", "wrong"))
