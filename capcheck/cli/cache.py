@@ -4,7 +4,7 @@ from datetime import date
 
 import click
 
-from capcheck.core.text import printable
+from capcheck.core.text import printable_line
 
 
 @click.group("cache")
@@ -25,7 +25,7 @@ def info() -> None:
     cache = Cache()
     size, holdings = (cache.size(), cache.holdings()) if cache.path.exists() else (0, [])
     cache.close(trim=False)
-    click.echo(printable(f"Folder: {cache.path.parent}"))
+    click.echo(printable_line(f"Folder: {cache.path.parent}"))
     click.echo(f"Size: {format_size(size)}, with a cap of {format_size(cache.cap)}")
     rows = [
         [one.kind, one.entries, format_size(one.size), date.fromtimestamp(one.oldest_use)]

@@ -34,7 +34,7 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
 
     Unscored and unaudited rows are left out. The source is never changed.
     """
-    from capcheck.core.text import printable
+    from capcheck.core.text import printable_line
     from capcheck.decisions.export.clean_copy import export
 
     result = export(run, out, **options)
@@ -51,4 +51,4 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
     closing = (
         f"Wrote {result.out}. Manifest: {result.manifest}" if result.out else "Nothing was written."
     )
-    click.echo(printable("\n".join([*lines, "", *result.notes, closing])))
+    click.echo("\n".join(map(printable_line, [*lines, "", *result.notes, closing])))

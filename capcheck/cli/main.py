@@ -1,6 +1,8 @@
 """The `capcheck` command: finds its subcommands, and turns errors into exit status 2."""
 
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -19,6 +21,12 @@ class Failure(click.ClickException):
 class Root(click.Group):
     """Exit status 1 means a failed gate, so no error may end with it."""
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Finished work must not end in an error because the terminal lacks a character.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with showing_progress():
@@ -30,7 +38,8 @@ class Root(click.Group):
         except Exception as error:
             if os.environ.get("CAPCHECK_DEBUG"):
                 raise
-            raise Failure(printable(_explain(error))) from error
+            # Indented, a line break in a file's name cannot start what looks like other output.
+            raise Failure("\n  ".join(printable(_explain(error)).splitlines())) from error
 
 
 def _explain(error: Exception) -> str:

@@ -16,9 +16,9 @@ import click
 @click.option("--no-images", is_flag=True, help="Leave every picture out of the page.")
 def command(run: Path, policy: Path | None, no_images: bool) -> None:
     """Rebuild RUN/report.html. It needs no model, and not the dataset."""
-    from capcheck.core.text import printable
+    from capcheck.core.text import printable_line
     from capcheck.reports.html import write_report
     from capcheck.runs.folder import Run
 
     page = write_report(Run(run), images=not no_images, policy=policy)
-    click.echo(printable(f"Report: {page}"))
+    click.echo(printable_line(f"Report: {page}"))

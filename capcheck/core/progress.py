@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 
-from capcheck.core.text import printable
+from capcheck.core.text import printable_line
 
 SECONDS_BETWEEN_LINES = 15
 SECONDS_WORTH_A_LINE = 1
@@ -29,7 +29,7 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
 
 def say(message: str) -> None:
     if _shown.get():
-        print(printable(message), file=sys.stderr, flush=True)
+        print(printable_line(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def _bar(title: str, total: int | None) -> Iterator[Advance]:
         console=Console(stderr=True),
         speed_estimate_period=300,
     ) as bar:
-        task = bar.add_task(printable(title), total=total)
+        task = bar.add_task(printable_line(title), total=total)
         yield lambda steps: bar.advance(task, steps)
         done = bar.tasks[0].completed
         bar.update(task, total=done, completed=done)

@@ -5,11 +5,21 @@ import re
 
 # Control characters, lone surrogates and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINE_BREAK = re.compile("[\n\u2028\u2029]")
 
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _UNPRINTABLE.sub(_spelt_out, text)
+
+
+def printable_line(text: str) -> str:
+    """Spell out line breaks too, so that no name or caption can pass for a line of output."""
+    return _LINE_BREAK.sub(_spelt_out, printable(text))
+
+
+def _spelt_out(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
 
 
 def digest(*parts: str | bytes | int) -> str:

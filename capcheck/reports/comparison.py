@@ -1,7 +1,7 @@
 """Two runs side by side, on the terminal."""
 
 from capcheck.core.findings import Interval, Pattern
-from capcheck.core.text import printable
+from capcheck.core.text import printable_line
 from capcheck.decisions.changes import PatternChange
 from capcheck.decisions.compare.comparison import Comparison
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement
@@ -11,7 +11,8 @@ DISAGREEMENTS_SHOWN = 10
 
 
 def print_comparison(comparison: Comparison) -> None:
-    print(printable(f"A: {comparison.run_a}\nB: {comparison.run_b}\n"))
+    print(printable_line(f"A: {comparison.run_a}"))
+    print(printable_line(f"B: {comparison.run_b}"), end="\n\n")
     shares = [[s.name, _share(s.a), _share(s.b), s.change] for s in comparison.shares]
     print_tables([Table("Shares", ["Share", "A", "B", "B is"], shares)])
     if comparison.patterns:
@@ -21,7 +22,7 @@ def print_comparison(comparison: Comparison) -> None:
     if comparison.judges:
         print_tables(_judges(comparison.judges))
     for note in comparison.notes:
-        print(printable(note))
+        print(printable_line(note))
 
 
 def _patterns(changes: list[PatternChange]) -> Table:
