@@ -27,7 +27,13 @@ CREATE TABLE IF NOT EXISTS entries (
     key TEXT PRIMARY KEY, kind TEXT, used INTEGER, checksum INTEGER, value BLOB
 )
 """
-_DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+# The statements here are fixed, so a plain error or a broken constraint comes from the file too.
+_DAMAGED = {
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+}
 
 T = TypeVar("T")
 
@@ -121,7 +127,13 @@ class Cache:
             for start in range(0, len(wanted), KEYS_PER_QUERY):
                 part = wanted[start : start + KEYS_PER_QUERY]
                 marks = ",".join("?" * len(part))
-                rows += db.execute(f"SELECT {columns} FROM entries WHERE key IN ({marks})", part)
+                # Keys are read from the rows, since a damaged index can point to another's row.
+                indexed = f"SELECT rowid FROM entries WHERE key IN ({marks})"
+                found = db.execute(
+                    f"SELECT {columns} FROM entries WHERE rowid IN ({indexed})", part
+                )
+                asked = set(part)
+                rows += (row for row in found if row[0] in asked and isinstance(row[1], int))
             self._reused.update(row[0] for row in rows if row[1] < self._opened)
             if len(self._reused) >= USES_PER_WRITE:
                 self._record_uses(db)
@@ -146,8 +158,8 @@ class Cache:
             try:
                 try:
                     return self._transact(action)
-                except sqlite3.DatabaseError as error:
-                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGED:
+                except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                    if not _is_damage(error):
                         raise
                     self._start_afresh()
                     return self._transact(action)
@@ -190,3 +202,9 @@ class Cache:
         self.path.replace(aside)
         for suffix in ("-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+
+def _is_damage(error: Exception) -> bool:
+    if (code := getattr(error, "sqlite_errorcode", None)) is not None:
+        return code & 0xFF in _DAMAGED
+    return isinstance(error, sqlite3.OperationalError | UnicodeDecodeError)  # text is not UTF-8
