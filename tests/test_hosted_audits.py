@@ -138,6 +138,25 @@ def test_a_budget_stops_cleanly_and_a_batch_finishes_the_rest(server, audit, cli
     assert len(server.batched) > ROWS and repeats(server) == 0
 
 
+def test_a_judge_that_never_answers_stops_the_audit_and_is_quoted(server, audit, cli):
+    server.script(Say("Lovely weather today."))
+    result = cli(*audit("run"), "--detector", "encoder")
+    assert result.exit_code == 2 and len(server.asked) < BUDGET / 4
+    assert 'not one of Yes, No. One reply: "Lovely weather today."' in result.output
+
+
+@pytest.mark.parametrize("refusal", [Say("", "refused"), Say("Sorry, I can't help with that.")])
+def test_a_judge_that_refuses_everything_leaves_a_finished_run(
+    server, audit, cli, tmp_path, refusal
+):
+    server.script(refusal)
+    arguments = *audit("run"), "--detector", "encoder", "--judge-budget", "60"
+    run = finished(cli(*arguments), tmp_path / "run")
+    assert run.finished and not run.confirmed
+    assert run.answers["probability"].null_count() == len(run.answers) > 8
+    assert all(refusal.text in reason for reason in run.answers["reason"])
+
+
 def test_a_missing_key_stops_before_the_scan(server, audit, cli, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     result = cli(*audit("run"))

@@ -30,6 +30,7 @@ class Say:
     tokens: list | None = None
     usage: tuple | None = USAGE
     thought: bool = False
+    cache_writes: int = 0
 
 
 @dataclass
@@ -214,6 +215,8 @@ def _completion(say, asked):
         "logprobs": {"content": tokens} if tokens and asked.body.get("logprobs") else None,
     }
     usage = say.usage and {"prompt_tokens": say.usage[0], "completion_tokens": say.usage[1]}
+    if say.cache_writes:
+        usage["prompt_tokens_details"] = {"cache_write_tokens": say.cache_writes}
     return {"choices": [choice], "usage": usage}
 
 

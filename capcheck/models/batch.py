@@ -172,7 +172,8 @@ class Batcher:
             cost = self._caller.record(result, hold.bound if hold else None, batch=True)
         if hold:
             self._caller.budget.settle(hold.cost, cost)
-        if self._caller.adapts_to(result, hold.options if hold else self._service.options()):
+        options = hold.options if hold else self._service.options()
+        if self._caller.adapts_to(work.waiting[key], result, options):
             return None
         if isinstance(result, Completion):
             return read_reply(work.waiting[key], result)

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 from capcheck.core.errors import CapcheckError
 
 BATCH_RATE = 0.5  # both vendors bill a batch at half of the listed price
+CACHE_WRITE_RATE = 1.25  # for input that the vendor keeps for reuse, which OpenAI does unasked
 
 
 class Tokens(NamedTuple):
     input: int
     output: int
+    cache_writes: int = 0
+    """The part of the input that is billed at `CACHE_WRITE_RATE`."""
 
 
 class Price(NamedTuple):
@@ -24,7 +27,8 @@ class Price(NamedTuple):
     output: float
 
     def of(self, tokens: Tokens, batch: bool = False) -> float:
-        listed = (tokens.input * self.input + tokens.output * self.output) / 1e6
+        billed = tokens.input + (CACHE_WRITE_RATE - 1) * tokens.cache_writes
+        listed = (billed * self.input + tokens.output * self.output) / 1e6
         return listed * BATCH_RATE if batch else listed
 
 

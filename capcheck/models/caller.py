@@ -14,7 +14,7 @@ from capcheck.core.types import ModelInfo, Picture
 from capcheck.models.budget import Tokens
 from capcheck.models.chat import UNANSWERED, Reply, Request
 from capcheck.models.hosted import Hosted
-from capcheck.models.replies import Completion, read_reply
+from capcheck.models.replies import Completion, opens_with_choice, read_reply
 from capcheck.models.retry import ATTEMPTS, Failure, Retrier, Stopped
 from capcheck.models.services.base import Json, Service
 from capcheck.models.tokens import Size, most_tokens, sent_size
@@ -61,13 +61,16 @@ class Caller:
             encoded = encode(request)
         except BadImage as error:
             return Reply(error=str(error))
-        try:
-            return read_reply(request, self._exchange(encoded, ATTEMPTS))
-        except Failure as failure:
-            if failure.fatal:
-                raise self.explain(failure) from None
-            self._check_service(request, failure)
-            return unanswered(failure)
+        while True:
+            options = self.service.options()
+            try:
+                return read_reply(request, self._exchange(encoded, ATTEMPTS))
+            except Failure as failure:
+                if failure.fatal:
+                    raise self.explain(failure) from None
+                self._check_service(request, failure)
+                if self.service.options() == options:
+                    return unanswered(failure)
 
     def outgoing(self, encoded: Encoded) -> Outgoing:
         options = self.service.options()
@@ -79,7 +82,9 @@ class Caller:
         return Outgoing(self.service.body(request, encoded.jpegs, options), options, bound)
 
     def most_cost(self, bound: Tokens, batch: bool = False) -> float:
-        return self._cost(Tokens(math.ceil(bound.input * self._excess), bound.output), batch)
+        most = math.ceil(bound.input * self._excess)
+        written = most if self.service.endpoint.vendor == "openai" else 0
+        return self._cost(Tokens(most, bound.output, written), batch)
 
     def record(self, completion: Completion, bound: Tokens | None, batch: bool = False) -> float:
         """Add a reply to the model's usage, and return what to charge the budget."""
@@ -96,12 +101,13 @@ class Caller:
                 self._excess = max(self._excess, usage.input / bound.input)
             return self._cost(usage, batch)
 
-    def adapts_to(self, result: Completion | Failure, options: Json) -> bool:
+    def adapts_to(self, request: Request, result: Completion | Failure, options: Json) -> bool:
         """Whether the result led to new options, with which the request should be sent again."""
         if isinstance(result, Failure):
-            return result.kind == "rejected" and self.service.give_way(result.about, options)
-        starved = result.ending == "cut off" and result.thought
-        return starved and self.service.give_way("headroom", options)
+            blamed = self.service.blamed(result, options) if result.kind == "rejected" else []
+            return self.service.give_way(blamed, options)
+        starved = result.ending == "cut off" and self._was_thinking(request, result)
+        return starved and not options["headroom"] and self.service.give_way(["headroom"], options)
 
     def explain(self, failure: Failure) -> CapcheckError:
         endpoint = self.service.endpoint
@@ -109,6 +115,7 @@ class Caller:
             "key": f"Set {self.service.key_variable} to a key that may use this model",
             "billing": "The account is out of credit or over its limit. Top it up or raise that",
             "missing": f"Check the model's name, and that {endpoint.url} is the API's address",
+            "blind": "Use a model that takes images (llama.cpp needs its --mmproj file for that)",
             "rejected": "Check that the model takes images",
             "unreachable": f"Check that the server at {endpoint.url} is running and reachable",
             "lost": f"Check the server at {endpoint.url}, or raise --timeout",
@@ -119,6 +126,13 @@ class Caller:
             "Answers so far are cached."
         )
 
+    def _was_thinking(self, request: Request, completion: Completion) -> bool:
+        if completion.thought or not completion.text.strip():
+            return True
+        # Where the chat template opens the thought, a server may pass it on with no mark at all.
+        unmarked = self.service.endpoint.compatible and bool(request.choices)
+        return unmarked and not opens_with_choice(completion.text, request.choices)
+
     def _cost(self, tokens: Tokens, batch: bool) -> float:
         return self._price.of(tokens, batch) if self._price else 0.0
 
@@ -128,10 +142,10 @@ class Caller:
             try:
                 completion = self.retrier.call(partial(self._send, outgoing), attempts)
             except Failure as failure:
-                if not self.adapts_to(failure, outgoing.options):
+                if not self.adapts_to(encoded.request, failure, outgoing.options):
                     raise
             else:
-                if not self.adapts_to(completion, outgoing.options):
+                if not self.adapts_to(encoded.request, completion, outgoing.options):
                     return completion
 
     def _send(self, outgoing: Outgoing) -> Completion:
@@ -156,10 +170,15 @@ class Caller:
             raise self.explain(failure) from None
         pictures = (_CONTROL_PICTURE,) if request.pictures else ()
         control = replace(request, prompt="Say OK.", pictures=pictures, max_tokens=CHOICE_TOKENS)
-        try:
-            self._exchange(encode(control), CONTROL_ATTEMPTS)
-        except Failure as again:
-            raise self.explain(again) from None
+        while True:
+            options = self.service.options()
+            try:
+                self._exchange(encode(control), CONTROL_ATTEMPTS)
+                return
+            except Failure as again:
+                suspects = self.service.extras if again.kind == "rejected" else ()
+                if not self.service.give_way(suspects, options):
+                    raise self.explain(again) from None
 
 
 def unanswered(failure: Failure) -> Reply:

@@ -10,8 +10,8 @@ from typing import Any
 from capcheck.core.text import digest
 from capcheck.core.types import ModelInfo, Picture
 from capcheck.models.cache import Cache
+from capcheck.models.unusable import MALFORMED, FirstReplies, quoting
 
-MALFORMED = "malformed reply"
 UNANSWERED = "the service did not answer"
 _CODE_FENCE = re.compile(r"\A```(?:json)?\s*(.*?)\s*```\Z", re.DOTALL)
 
@@ -56,6 +56,7 @@ class ChatModel(ABC):
     def __init__(self, info: ModelInfo, cache: Cache) -> None:
         self.info = info
         self.cache = cache
+        self.first_replies = FirstReplies(info.spec)
 
     @abstractmethod
     def _run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
@@ -72,10 +73,15 @@ class ChatModel(ABC):
         return digest("reply", json.dumps([model, asked], sort_keys=True))
 
     def complete(self, requests: Sequence[Request]) -> list[Reply]:
-        """Answer the requests in order. Errors are returned, and never cached."""
+        """Answer the requests in order. Errors are returned, and never cached.
+
+        If the model's first replies are all unusable, that is a bad set-up, and is raised.
+        """
         keys = [self.key(request) for request in requests]
         replies = {key: _decode(value) for key, value in self.cache.get_many(keys).items()}
         missing = {key: ask for key, ask in zip(keys, requests, strict=True) if key not in replies}
+        if replies:
+            self.first_replies.stop_watching()
         if missing:
             missing_keys = list(missing)
             for index, raw in self._run(list(missing.values())):
@@ -84,6 +90,8 @@ class ChatModel(ABC):
                 reply = replies[key] = _checked(missing[key], raw)
                 if reply.error is None:
                     self.cache.put("reply", key, _encode(reply))
+                self.first_replies.add(tuple(one.key for one in missing[key].pictures), reply.error)
+        self.first_replies.check()
         return [replies[key] for key in keys]
 
 
@@ -95,14 +103,28 @@ def _checked(request: Request, reply: Reply) -> Reply:
 
     text = _CODE_FENCE.sub(r"\1", reply.text.strip())
     try:
-        value = json.loads(text)
+        written = json.loads(text)
+        value = _in_listed_case(written, request.schema)
     except (ValueError, RecursionError):
-        return Reply(error=f"{MALFORMED}: not JSON")
+        return Reply(error=quoting(f"{MALFORMED}: not JSON", text))
     if not Draft202012Validator(request.schema).is_valid(value):
-        return Reply(error=f"{MALFORMED}: not in the format asked for")
+        return Reply(error=quoting(f"{MALFORMED}: not in the format asked for", text))
     if request.accept and not request.accept(value):
-        return Reply(error=f"{MALFORMED}: it does not answer what was asked")
-    return replace(reply, text=text)
+        return Reply(error=quoting(f"{MALFORMED}: it does not answer what was asked", text))
+    return replace(reply, text=text if value == written else json.dumps(value))
+
+
+def _in_listed_case(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Spell each enum's value as the schema does. Anthropic does not hold a model to its case."""
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        return {name: _in_listed_case(part, fields.get(name, {})) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_in_listed_case(part, schema.get("items", {})) for part in value]
+    listed = schema.get("enum", ())
+    if isinstance(value, str) and value not in listed:
+        return next((one for one in listed if str(one).casefold() == value.casefold()), value)
+    return value
 
 
 def _encode(reply: Reply) -> bytes:

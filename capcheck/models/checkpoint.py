@@ -1,6 +1,7 @@
 """Finding and loading a transformers checkpoint, quietly and with errors that give the fix."""
 
 import logging
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
 from capcheck.core.text import digest
 from capcheck.models.cache import Cache
+from capcheck.models.runtime import is_out_of_memory
+
+SUMMARY_LENGTH = 500
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,7 @@ class Checkpoint:
         except CapcheckError:
             raise
         except Exception as error:  # transformers raises nearly every type of error
-            raise CapcheckError(
-                f"Cannot load {self.spec}: {_first_line(error)} Check that it is {expected}, "
-                "and that its files are all there or can be downloaded."
-            ) from error
+            raise CapcheckError(f"Cannot load {self.spec}: {_explain(error, expected)}") from error
 
     def check_once(self, cache: Cache, role: str, load: Callable[[], object]) -> None:
         """Prove that this checkpoint loads, unless it is known to."""
@@ -63,24 +64,47 @@ def find_checkpoint(spec: str) -> Checkpoint:
 
 
 def _hub_revision(spec: str, name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, resolve_revision, try_to_load_from_cache
 
     try:
         with _quiet():
-            config = try_to_load_from_cache(name, "config.json")
-            if not isinstance(config, str):
-                config = hf_hub_download(name, "config.json")
+            if not isinstance(try_to_load_from_cache(name, "config.json"), str):
+                hf_hub_download(name, "config.json")
+            return resolve_revision(name, local_files_only=True).resolved
     except Exception as error:
         raise CapcheckError(
-            f"Cannot find the model {spec}: {_first_line(error)} Check the name and the "
+            f"Cannot find the model {spec}: {_summary(error)} Check the name and the "
             "connection to huggingface.co, or download it elsewhere and pass hf:FOLDER."
         ) from error
-    return Path(config).parent.name
 
 
-def _first_line(error: Exception) -> str:
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[0][:300].rstrip(".") + "."
+def _explain(error: Exception, expected: str) -> str:
+    chain: list[BaseException] = [error]
+    while (cause := chain[-1].__cause__) and cause not in chain:
+        chain.append(cause)
+    for cause in reversed(chain):  # transformers hides a failed import behind an error of its own
+        if "torchvision" in str(cause).lower():
+            return (
+                f"{_summary(cause)} Install torch and torchvision together, from one index: "
+                "a torchvision from PyPI does not import beside a CPU-only torch."
+            )
+    if isinstance(error, ImportError):
+        return f"{_summary(chain[-1])} Install what is missing with pip, and run the command again."
+    if is_out_of_memory(error):
+        return (
+            "the GPU has no room for it. Free some of its memory, use a smaller model, or set "
+            "CAPCHECK_RUNTIME=cpu-int8."
+        )
+    return (
+        f"{_summary(error)} Check that it is {expected}, and that its files are all there or can "
+        "be downloaded."
+    )
+
+
+def _summary(error: BaseException) -> str:
+    """The first paragraph, in whole words. Some errors go on to list every known model."""
+    paragraph = str(error).strip().partition("\n\n")[0] or type(error).__name__
+    return textwrap.shorten(paragraph, SUMMARY_LENGTH, placeholder=" [...]").rstrip(".") + "."
 
 
 @contextmanager

@@ -91,6 +91,8 @@ class HostedChat(ChatModel):
             while flying or (waiting and reason is None):
                 # One goes ahead alone, to try the key and find the parameters that the model takes.
                 width = self._hosted.concurrency if caller.successes else 1
+                if self.first_replies.hopeless:
+                    waiting.clear()
                 while waiting and reason is None and len(flying) < width:
                     index, request = waiting.popleft()
                     flying[pool.submit(caller.ask, request)] = index

@@ -35,12 +35,13 @@ class LocalChat(ChatModel):
         with self._checkpoint.loading(
             "a transformers image-text-to-text model with a chat template"
         ):
-            from transformers import AutoModelForImageTextToText, AutoProcessor
+            from transformers import AutoModelForImageTextToText
 
             from capcheck.models import smol, vision_language
+            from capcheck.models.processors import load_processor
 
             name, runtime = self._checkpoint.name, self._runtime
-            processor = AutoProcessor.from_pretrained(name)
+            processor = load_processor(name)
             if not (hasattr(processor, "image_processor") and processor.chat_template):
                 raise ValueError("It has no image processor or no chat template")
             model = AutoModelForImageTextToText.from_pretrained(name, dtype=runtime.dtype)
@@ -48,8 +49,8 @@ class LocalChat(ChatModel):
             if model.config.model_type in smol.MODEL_TYPES:
                 identity = digest(self.info.spec, self._checkpoint.revision, runtime.name)
                 return smol.SmolModel(model, processor, runtime, self.cache, identity)
-            vision_language.remember_features(model.base_model)
-            return vision_language.VisionLanguageModel(model, processor)
+            features = vision_language.remember_features(model.base_model)
+            return vision_language.VisionLanguageModel(model, processor, features)
 
     def _run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         model = self._model

@@ -13,8 +13,11 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0  # rate limits are counted by the minute
 
 # busy: try later. lost: no usable reply, though it may have been billed. rejected: this request
-# is at fault. key, billing, missing (no such model or path): every request will fail.
-FailureKind = Literal["busy", "lost", "unreachable", "rejected", "key", "billing", "missing"]
+# is at fault. key, billing, missing (no such model or path), blind (the model takes no images):
+# every request will fail.
+FailureKind = Literal[
+    "busy", "lost", "unreachable", "rejected", "key", "billing", "missing", "blind"
+]
 
 T = TypeVar("T")
 
@@ -23,13 +26,13 @@ class Failure(Exception):
     """A call that brought no answer. Its message holds no credentials."""
 
     def __init__(
-        self, kind: FailureKind, message: str, status: int | None = None, about: str = ""
+        self, kind: FailureKind, message: str, status: int | None = None, parameter: str = ""
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.status = status
-        self.about = about
-        """The parameter at fault, or else the server's own words."""
+        self.parameter = parameter
+        """The one at fault, if the server says which."""
         self.wait: float | None = None
 
     @property
@@ -38,7 +41,7 @@ class Failure(Exception):
 
     @property
     def fatal(self) -> bool:
-        return self.kind in ("key", "billing", "missing")
+        return self.kind in ("key", "billing", "missing", "blind")
 
 
 class Stopped(Exception):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from capcheck.core.errors import CapcheckError
 
@@ -25,17 +25,16 @@ class Runtime:
 
     @property
     def on_cpu(self) -> bool:
-        return self.device == "cpu"
+        return self.name.startswith("cpu")
 
     @property
     def int8(self) -> bool:
         return self.name == "cpu-int8"
 
     @property
-    def dtype(self) -> Any:
-        import torch
-
-        return torch.float32 if self.on_cpu else torch.float16
+    def dtype(self) -> str:
+        """On a GPU, the checkpoint's own: a model trained in bfloat16 can overflow float16."""
+        return "float32" if self.on_cpu else "auto"
 
 
 def choose_runtime() -> Runtime:
@@ -51,6 +50,11 @@ def choose_runtime() -> Runtime:
     if torch.cuda.is_available():
         return Runtime("cuda")
     return Runtime("mps" if torch.backends.mps.is_available() else "cpu-int8")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """CUDA has a class for this error, and MPS has none."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error).lower()
 
 
 def on_each_core(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:

@@ -62,7 +62,7 @@ class SmolModel(VisionLanguageModel):
         self._side = processor.image_processor.max_image_size["longest_edge"]
         processor.image_processor.do_image_splitting = False
         processor.image_processor.size = {"longest_edge": self._side}
-        model.model.text_model.config._attn_implementation = ATTENTION
+        model.model.text_model.set_attn_implementation(ATTENTION)
         if runtime.int8:
             quantize(model.model.vision_model.encoder)
             quantize(model.model.text_model)

@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoProcessor
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.types import Picture
 from capcheck.models.int8 import quantize
-from capcheck.models.runtime import Runtime, on_each_core
+from capcheck.models.runtime import Runtime, is_out_of_memory, on_each_core
 
 # On a CPU, small batches stay in the core's cache and are the fastest.
 CPU_IMAGES, CPU_TEXTS = 1, 4
@@ -98,7 +98,7 @@ class Towers:
                     [run(batch[i : i + size]) for i in range(0, len(batch), size)]
                 )
             except RuntimeError as error:
-                if "out of memory" not in str(error).lower():
+                if not is_out_of_memory(error):
                     raise
                 self._largest_batch = min(size, len(batch)) // 2
                 if not self._largest_batch:
@@ -111,7 +111,7 @@ class Towers:
         return dict(self._processor.image_processor(images=[image], return_tensors="pt"))
 
     def _to_device(self, tensor: torch.Tensor) -> torch.Tensor:
-        dtype = self._runtime.dtype if tensor.is_floating_point() else None
+        dtype = self._model.dtype if tensor.is_floating_point() else None
         return tensor.to(self._runtime.device, dtype)
 
     @torch.inference_mode()

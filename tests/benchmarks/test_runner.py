@@ -71,6 +71,11 @@ def test_a_paired_difference_keeps_an_interval_when_all_items_agree():
     assert (-found.low, found.estimate, found.high) == (reach, 0, reach)
 
 
+def test_a_model_that_always_misses_does_not_stop_the_others(bench, data):
+    outcome = bench("mischief", data, lost=lambda _: Reply(error=MALFORMED), first=always_first)
+    assert outcome.exit_code == 0 and "lost has no figure" in outcome.output
+
+
 def test_misses_and_errors_are_counted_apart_and_against_accuracy(bench, data):
     def moody(request):
         if "Café 0," in request.prompt:

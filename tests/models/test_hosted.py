@@ -149,7 +149,10 @@ def test_the_wait_that_a_server_asks_for_is_kept_to_a_cap(server, spec, monkeypa
         (error(429, kind="insufficient_quota"), "out of credit"),
         (error(429, code="project_spend_limit_exceeded"), "out of credit"),
         (error(400, code="enforced_spend_limit_reached"), "out of credit"),
+        (error(400, "Your credit balance is too low to access the API"), "out of credit"),
+        (error(403, "This key may not use the model"), r"Set \w+_KEY"),
         (error(404), "Check the model's name"),
+        (error(500, "image input is not supported - you may need the mmproj"), "its --mmproj"),
     ],
 )
 def test_a_bad_key_or_empty_account_stops_at_once(server, spec, outcome, fix):
@@ -259,7 +262,7 @@ def test_a_model_that_must_think_gets_room_for_it(server):
 def test_a_compatible_server_gets_the_prompt_as_written_and_portable_parameters(server):
     ask(server.spec("compatible"))
     portable = {"model", "messages", "max_tokens", "temperature", "logprobs", "top_logprobs"}
-    assert set(server.asked[0].body) == portable
+    assert set(server.asked[0].body) == portable | {"reasoning_effort", "chat_template_kwargs"}
     assert server.asked[0].prompt == question().prompt
 
 
@@ -284,6 +287,16 @@ def test_the_budget_holds_when_usage_is_unknown_or_surprising(server, outcome, m
             [question(number) for number in range(40)]
         )
     assert 3 <= len(server.asked) <= most
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_the_budget_holds_when_input_is_billed_as_cache_writes(server, batch):
+    server.script(Say("Yes", usage=(110, 0), cache_writes=110))
+    model = chat(server.spec("openai"), max_cost=3, prices={"toy": (1000, 0)}, batch=batch)
+    with pytest.raises(CapcheckError, match="budget"):
+        model.complete([question(number) for number in range(99)])
+    billed = (len(server.asked) + len(server.batched) / 2) * 0.110 * 1.25
+    assert 2.7 < billed <= 3 and model.info.cost == pytest.approx(billed)
 
 
 def test_retries_count_as_requests(server, spec):

@@ -16,6 +16,7 @@ from capcheck.models.int8 import Int8Linear
 from capcheck.models.load import load_chat
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 from tests import world
+from tests.models import tiny
 
 TINY = {
     "hidden_size": 32,
@@ -28,12 +29,12 @@ WORDS = ["<unk>", "<s>", "<image>", "</s>", "Yes", "No", "a", "dog", "cat"]
 PICTURES = [picture_of(world.draw([thing], n)) for n, thing in enumerate(["dog", "cat"])]
 
 
-def tokenizer(**options):
+def tokenizer():
     core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, "<unk>"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     core.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 3)])
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core, unk_token="<unk>", pad_token="</s>", **options
+        tokenizer_object=core, unk_token="<unk>", pad_token="</s>"
     )
 
 
@@ -52,24 +53,8 @@ def clip(tmp_path):
 
 
 @pytest.fixture
-def llava(tmp_path):
-    torch.manual_seed(0)
-    config = transformers.LlavaConfig(
-        vision_config=transformers.CLIPVisionConfig(**VISION),
-        text_config=transformers.LlamaConfig(**TINY, vocab_size=len(WORDS)),
-        image_token_id=2,
-        vision_feature_layer=-1,
-    )
-    transformers.LlavaForConditionalGeneration(config).save_pretrained(tmp_path / "llava")
-    transformers.LlavaProcessor(
-        image_processor(),
-        tokenizer(extra_special_tokens={"image_token": "<image>"}),
-        patch_size=16,
-        vision_feature_select_strategy="default",
-        num_additional_image_tokens=1,
-        chat_template="{% for c in messages[0].content %}{{ c.text or '<image>' }} {% endfor %}",
-    ).save_pretrained(tmp_path / "llava")
-    return f"hf:{tmp_path / 'llava'}"
+def llava(built):
+    return f"hf:{built(tiny.llava)}"
 
 
 def test_int8_survives_outliers_and_ignores_the_rest_of_the_batch():

@@ -19,10 +19,11 @@ from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.protocols import Assessment, Item
 from capcheck.detectors.source import Toolkit
 from capcheck.models.cache import Cache
-from capcheck.models.chat import MALFORMED, ChatModel, Reply, Request
+from capcheck.models.chat import ChatModel, Reply, Request
 from capcheck.models.encoder import Encoder, load_encoder
 from capcheck.models.hosted import Hosted
 from capcheck.models.load import load_chat
+from capcheck.models.unusable import CHOSE_NONE, MALFORMED
 from capcheck.profiles.profile import default_profile
 
 BATCH = 48
@@ -30,8 +31,7 @@ BATCH = 48
 YES_NO = ("Yes", "No")
 LETTERS = tuple(ascii_uppercase)
 NO_THRESHOLD = "it ships with no threshold for yes or no, and the pairs are too few to set one"
-_CHOSE_NONE = "the model chose none"
-_MISSES = (MALFORMED, _CHOSE_NONE)
+_MISSES = (MALFORMED, CHOSE_NONE)
 # Some local models open with "Answer:" whatever they are told, so their first token is no choice.
 _PREFACED = re.compile(r"\W*(?:(?:the )?answer(?: is)?\W*)?(\w+)\s*(?:$|[).,:*])", re.IGNORECASE)
 _PREFACED_TOKENS = 8
@@ -48,10 +48,13 @@ class Models:
     def load(
         cls, encoders: Sequence[str], judges: Sequence[str], store: Cache, hosted: Hosted
     ) -> "Models":
-        return cls(
+        models = cls(
             [load_encoder(spec, store) for spec in dict.fromkeys(encoders)],
             [load_chat(spec, store, hosted) for spec in dict.fromkeys(judges)],
         )
+        for judge in models.judges:
+            judge.first_replies.stop_watching()  # here, a reply with no answer is a result
+        return models
 
     def all(self) -> list[Encoder | ChatModel]:
         return [*self.encoders, *self.judges]
@@ -127,7 +130,7 @@ def ask(model: ChatModel, requests: Sequence[Request], title: str) -> list[Reply
 def _complete(model: ChatModel, requests: Sequence[Request]) -> list[Reply]:
     """A model whose first token is none of the choices may write a few more to give one."""
     replies = model.complete(requests)
-    again = [at for at, reply in enumerate(replies) if (reply.error or "").startswith(_CHOSE_NONE)]
+    again = [at for at, reply in enumerate(replies) if (reply.error or "").startswith(CHOSE_NONE)]
     freed = [replace(requests[at], choices=(), max_tokens=_PREFACED_TOKENS) for at in again]
     for at, reply in zip(again, model.complete(freed), strict=True):
         if (found := _PREFACED.match(reply.text)) and found[1].capitalize() in requests[at].choices:

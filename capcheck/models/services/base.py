@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -21,12 +21,23 @@ from capcheck.models.replies import Completion
 from capcheck.models.retry import Failure, FailureKind, retry_after
 
 CONNECT_SECONDS = 10
-THINKING_TOKENS = 4096  # thinking counts against the cap on output, so the cap is raised by this
+# Thinking counts against the cap on output, so the cap is raised by the first of these that fits
+# the model's window.
+THINKING_TOKENS = (4096, 2048, 1024)
 MESSAGE_LENGTH = 300
 SHORTEST_SECRET = 3  # blanking out shorter strings would only garble an error message
 SHORTEST_KEY = 12  # in an answer, a shorter match is more likely an ordinary word
 # Codes that no retry can cure, though most come with the status of a rate limit.
 _BILLING = re.compile("insufficient_quota|credit_balance|billing|spend_limit|usage_limit|on_hold")
+# Causes that only the message tells: their status is that of a bad request, or of a passing fault.
+_NO_CREDIT = re.compile("credit balance|usage limit", re.IGNORECASE)
+_NO_IMAGES = re.compile(
+    "mmproj|required for image input|not a multimodal model|not support (image input|vision)",
+    re.IGNORECASE,
+)
+_NO_WINDOW = re.compile(
+    "context.(length|window|size|limit)|max_model_len|tokens.{0,30}too large", re.IGNORECASE
+)
 _SHAPE_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
 
 Json = dict[str, Any]
@@ -48,12 +59,14 @@ class Service(ABC):
 
     sdk: ModuleType
     key_variable: str
+    extras: Sequence[str] = ()
+    """Options that a server may refuse without naming them."""
 
     def __init__(self, endpoint: Endpoint, timeout: float, options: dict[str, list[Any]]) -> None:
         """`options` gives, for each parameter that some models refuse, the values to try."""
         self.endpoint = endpoint
         self.timeout = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
-        self._options = {**options, "headroom": [0, THINKING_TOKENS]}
+        self._options = {**options, "headroom": [0, *THINKING_TOKENS]}
         self._lock = threading.Lock()
         self._secrets = [*(endpoint.login or ()), *endpoint.query.values()]
         if endpoint.login:
@@ -83,12 +96,18 @@ class Service(ABC):
         with self._lock:
             return {name: values[0] for name, values in self._options.items()}
 
-    def give_way(self, complaint: str, sent: Json) -> bool:
-        """Move on from the value of the option that `complaint` names. True if there is another."""
+    def blamed(self, failure: Failure, sent: Json) -> list[str]:
+        """The options that a rejection points to, the likeliest first."""
+        said = str(failure).lower()
+        if _NO_WINDOW.search(said):
+            return ["headroom"] if sent["headroom"] else []
+        return [name for text in (failure.parameter, said) for name in sent if name in text]
+
+    def give_way(self, names: Iterable[str], sent: Json) -> bool:
+        """Move on to the next value of the first of these options that has one, if any does."""
         with self._lock:
-            for name, values in self._options.items():
-                if name not in complaint:
-                    continue
+            for name in names:
+                values = self._options[name]
                 if values[0] != sent[name]:  # another thread got there first
                     return True
                 if len(values) > 1:
@@ -139,6 +158,8 @@ class Service(ABC):
 
     def failure(self, status: int, body: object) -> Failure:
         """Read an error in either vendor's format, or in none."""
+        if isinstance(body, list) and body:  # as Gemini sends it
+            body = body[0]
         error = body.get("error", body) if isinstance(body, dict) else {}
         if not isinstance(error, dict):
             error = {"message": error}
@@ -148,7 +169,7 @@ class Service(ABC):
         code = " ".join(str(code) for code in codes if code)
         said = self._brief(str(error.get("message") or error.get("detail") or ""))
         message = f"HTTP {status}: {said}" if said else f"HTTP {status}"
-        return Failure(_kind(status, code), message, status, str(error.get("param") or said))
+        return Failure(_kind(status, code, said), message, status, str(error.get("param") or ""))
 
     def _brief(self, text: str) -> str:
         text = self.redact(text, SHORTEST_SECRET)
@@ -156,9 +177,13 @@ class Service(ABC):
         return " ".join(text.split())[:MESSAGE_LENGTH].rstrip(".")
 
 
-def _kind(status: int, code: str) -> FailureKind:
-    if status == 402 or _BILLING.search(code):
+def _kind(status: int, code: str, said: str) -> FailureKind:
+    if status == 402 or _BILLING.search(code) or (status == 400 and _NO_CREDIT.search(said)):
         return "billing"
+    if _NO_IMAGES.search(said):
+        return "blind"
+    if status == 403 and "logprobs" in said.lower():  # the key is good for all else
+        return "rejected"
     if status in (401, 403):
         return "key"
     if status in (404, 405, 501) or 300 <= status < 400:

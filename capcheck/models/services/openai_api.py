@@ -19,6 +19,7 @@ SERVER_KEY = "CAPCHECK_SERVER_KEY"
 UPLOAD_SECONDS = 3 * 24 * 3600  # a batch's images are kept this long: its 24 hours, with room
 _CHAT = "/v1/chat/completions"
 _USAGE = ("prompt_tokens", "completion_tokens")
+_CUT_OFF = "could not finish the message"  # a 400, when thinking uses up the cap
 _ENDINGS = {"stop": "done", None: "done", "length": "cut off", "content_filter": "refused"}
 
 
@@ -31,11 +32,15 @@ class OpenAIService(Service):
             "temperature": [0, None],
             "logprobs": [20, 5, None],
             # Reasoning models give probabilities only at an effort of "none", which some lack.
-            "reasoning_effort": ["none", "low", None] if vendor else [None],
+            # It is also what turns thinking off on Ollama.
+            "reasoning_effort": ["none", "low", None],
+            # This turns it off on a server that runs the model's own chat template.
+            "chat_template_kwargs": [None] if vendor else [{"enable_thinking": False}, None],
             "response_format": [True] if vendor else [True, False],
             "max_completion_tokens": [True] if vendor else [False, True],
         }
         super().__init__(endpoint, timeout, options)
+        self.extras = () if vendor else ("chat_template_kwargs", "reasoning_effort")
         self.key_variable = "OPENAI_API_KEY" if vendor else SERVER_KEY
         key = self.read_key(self.key_variable)
         if vendor and not key:
@@ -66,6 +71,7 @@ class OpenAIService(Service):
             cap: request.max_tokens,
             "temperature": options["temperature"],
             "reasoning_effort": options["reasoning_effort"],
+            "chat_template_kwargs": options["chat_template_kwargs"],
         }
         if (request.choices or request.verdicts) and options["logprobs"]:
             body |= {"logprobs": True, "top_logprobs": options["logprobs"]}
@@ -75,9 +81,14 @@ class OpenAIService(Service):
         return {name: value for name, value in body.items() if value is not None}
 
     def send(self, body: Json) -> Completion:
-        with self.translating():
-            response = self._client.chat.completions.with_raw_response.create(**body)
-            return self._read(json.loads(response.content))
+        # The SDK takes fields that it does not know only as an extra body.
+        known = {name: body[name] for name in ("model", "messages")}
+        create = self._client.chat.completions.with_raw_response.create
+        try:
+            with self.translating():
+                return self._read(json.loads(create(**known, extra_body=body).content))
+        except Failure as failure:
+            return _cut_off(failure)
 
     def create_batch(self, bodies: Mapping[str, Json], label: str) -> str:
         lines = (
@@ -120,7 +131,7 @@ class OpenAIService(Service):
                 if not (response := line.get("response")):
                     return Failure("busy", "the batch ended before this request was answered")
                 if response["status_code"] != 200:
-                    return self.failure(response["status_code"], response["body"])
+                    return _cut_off(self.failure(response["status_code"], response["body"]))
                 return self._read(response["body"])
         except Failure as failure:
             return failure
@@ -157,13 +168,21 @@ class OpenAIService(Service):
         )
         ending = _ENDINGS.get(choice.get("finish_reason"), "unfinished")
         sent, received = (int(usage.get(name) or 0) for name in _USAGE)
+        written = int((usage.get("prompt_tokens_details") or {}).get("cache_write_tokens") or 0)
         return Completion(
             text=self.redact(text.rpartition("</think>")[2]),
             ending="refused" if message.get("refusal") else ending,
-            usage=Tokens(sent, received) if sent else None,
+            usage=Tokens(sent, received, written) if sent else None,
             thought=bool(thought),
             tokens=_tokens(choice.get("logprobs")),
         )
+
+
+def _cut_off(failure: Failure) -> Completion:
+    """The cut-off reply that a failure stands for. Any other failure is raised."""
+    if _CUT_OFF not in str(failure).lower():
+        raise failure
+    return Completion("", "cut off", usage=None, thought=True)
 
 
 def _tokens(logprobs: Any) -> tuple[Token, ...]:
