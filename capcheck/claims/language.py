@@ -2,37 +2,51 @@
 
 import re
 
-from capcheck.claims.lexicon import is_english, singular, things, usual_tag, words
+from capcheck.claims.lexicon import is_english, singular, things, usual_tag
 from capcheck.claims.sentences import QUOTED
 
 # A caption's language shows in its first lines.
 SAMPLE_CHARS = 600
-_LAST_LATIN = "\u024f"
+# Text with a smaller share of its letters in unfamiliar words is English, and loads no detector.
+UNFAMILIAR_SHARE = 0.3
+# The log odds by which another language must beat English. A few rare words, as in "situs
+# inversus", give a little evidence for some language or other.
+LOG_ODDS = 20
+# So few words may all be ones that English shares with another language.
+FEWEST_WORDS = 4
+
 _WORD = re.compile(rf"{QUOTED}|([^\W\d_]+)")
+_NAME = re.compile(r"[A-Z\u00c0-\u00de][a-z\u00df-\u024f]")
 
 
 def is_foreign(caption: str, ignored: set[int]) -> bool:
-    found = [
-        match[1]
-        for match in _WORD.finditer(caption, 0, SAMPLE_CHARS)
-        if match[1] and match.start() not in ignored
-    ]
-    letters = "".join(found)
-    if not letters.isascii() and 2 * sum(letter > _LAST_LATIN for letter in letters) > len(letters):
-        return True
-    lower = [word.lower() for word in found]
-    english = sum(map(words("english markers").__contains__, lower))
-    # With a capital, "Los" or "Van" is more often part of a name.
-    as_written = lower if letters.isupper() else lower[:1] + found[1:]
-    foreign = sum(map(words("foreign markers").__contains__, as_written))
-    if english > foreign:
+    found = _words(caption, ignored)
+    if _is_familiar(found):
         return False
-    evidence = foreign - english
-    for word, written in zip(lower, found, strict=True):
-        if len(word) < 3 or word in words("subject words", "foreign markers"):
-            continue
-        if singular(word) in things() or (usual_tag(word) and usual_tag(word) != "FW"):
-            english += 1
-        elif not is_english(word) and (written.islower() or foreign):
-            evidence += 1  # A capital may be a name, which is unknown in every language.
-    return evidence >= 2 and evidence >= english + (not foreign)
+    if not re.search("[A-Za-z]", "".join(found)):
+        return True
+    import py3langid
+
+    scores = dict(py3langid.rank(" ".join(found)))
+    return max(scores.values()) - scores["en"] > LOG_ODDS
+
+
+def is_plain_english(sentence: str) -> bool:
+    """Stronger than not being foreign, which a name or a few words never are."""
+    found = [word.lower() for word in _words(sentence, set())]
+    return sum(len(word) > 2 for word in found) >= FEWEST_WORDS and _is_familiar(found)
+
+
+def _words(caption: str, ignored: set[int]) -> list[str]:
+    matches = _WORD.finditer(caption, 0, SAMPLE_CHARS)
+    return [match[1] for match in matches if match[1] and match.start() not in ignored]
+
+
+def _is_familiar(found: list[str]) -> bool:
+    """Names are unfamiliar in every language, and the shortest words are shared by many."""
+    common = [word.lower() for word in found if not _NAME.match(word)]
+    common = [word for word in common if len(word) > 2 or not word.isascii()]
+    if len(found) <= FEWEST_WORDS and all(map(is_english, common)):
+        return True  # Borrowed words, as in "chicken tikka masala", are no sentence.
+    unfamiliar = (w for w in common if usual_tag(w) in ("", "FW") and singular(w) not in things())
+    return sum(map(len, unfamiliar)) <= UNFAMILIAR_SHARE * sum(map(len, common))

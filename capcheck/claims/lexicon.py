@@ -3,8 +3,7 @@
 import re
 from functools import cache, lru_cache
 from importlib.resources import files
-from importlib.util import find_spec
-from pathlib import Path
+from types import ModuleType
 
 import simplemma
 
@@ -52,18 +51,17 @@ def things() -> frozenset[str]:
 
 
 @cache
-def _textblob_table(name: str) -> dict[str, str]:
-    # Read as a plain file, because importing textblob loads NLTK and SciPy, which takes seconds.
-    spec = find_spec("textblob")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("No module named 'textblob'", name="textblob")
-    lines = (Path(spec.origin).parent / "en" / name).read_text(encoding="utf-8").splitlines()
-    return {row[0]: row[1] for row in map(str.split, lines) if len(row) > 1}
+def _corpus() -> ModuleType:
+    # Imported at the first look-up, because textblob loads NLTK and SciPy, which takes seconds.
+    from textblob import en
+
+    return en
 
 
+@lru_cache(CACHED_WORDS)
 def usual_tag(word: str) -> str:
     """The word's commonest Penn Treebank tag in edited prose, or "" if it has none."""
-    return _textblob_table("en-lexicon.txt").get(word, "")
+    return _corpus().lexicon.get(word) or ""
 
 
 def _in_dictionary(word: str) -> bool:
@@ -147,8 +145,8 @@ def is_concrete(noun: str) -> bool:
         return False
     if "-" in noun:
         return noun.rpartition("-")[2] in things()
-    counts = _textblob_table("en-spelling.txt")
-    if int(counts.get(noun, 0)) + int(counts.get(noun + "s", 0)) >= COMMON_COUNT:
+    counts = _corpus().spelling
+    if (counts.get(noun) or 0) + (counts.get(noun + "s") or 0) >= COMMON_COUNT:
         return False
     if usual_tag(noun)[:2] in ("VB", "JJ", "RB"):
         return False

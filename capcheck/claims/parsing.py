@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from capcheck.claims.english.prose import prose_claims
-from capcheck.claims.english.tag_lists import is_tag_list, parse_tags
+from capcheck.claims.english.markdown import labels
+from capcheck.claims.english.prose import passage_claims
+from capcheck.claims.english.tag_lists import is_tag_list, mixed_parts, parse_tags
 from capcheck.claims.kinds import KINDS
-from capcheck.claims.language import is_foreign
+from capcheck.claims.language import is_foreign, is_plain_english
 from capcheck.claims.radiology.reports import is_report, parse_report
 from capcheck.claims.sentences import split_sentences
-from capcheck.core.types import ParsedCaption
+from capcheck.core.types import Claim, ParsedCaption, Span
 
 
 def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedCaption:
@@ -29,22 +30,35 @@ def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedC
 def _by_grammar(caption: str, ignored: set[int]) -> ParsedCaption:
     if is_report(caption):
         return parse_report(caption, ignored)
+    ignored = ignored.union(*(range(*label) for label in labels(caption)))
+    if parts := mixed_parts(caption):
+        return _tags_and_prose(caption, parts, ignored)
     if is_tag_list(caption, ignored):
-        return parse_tags(caption, ignored)
-    sentences = split_sentences(caption)
+        return parse_tags(caption, (0, len(caption)), ignored)
+    sentences = english = split_sentences(caption)
     if is_foreign(caption, ignored):
-        return ParsedCaption("foreign", sentences, ())
-    # One sentence often has no full stop. The last of several lacks it when a limit cut it short.
-    ending = caption.rstrip()
-    cut_off = ending.endswith(("...", "\u2026")) or (
-        len(sentences) > 1 and ending[-1].isalnum() and caption[sentences[-2][1] - 1] == "."
-    )
-    claims = [
-        claim
-        for sentence in sentences
-        for claim in prose_claims(caption, sentence, ignored, cut_off and sentence == sentences[-1])
-    ]
-    return ParsedCaption("prose", sentences, tuple(claims))
+        if len(sentences) < 2 or not is_plain_english(caption[slice(*sentences[0])]):
+            return ParsedCaption("foreign", sentences, ())
+        english = tuple(span for span in sentences if not is_foreign(caption[slice(*span)], set()))
+    return ParsedCaption("prose", sentences, tuple(passage_claims(caption, english, ignored)))
+
+
+def _tags_and_prose(
+    caption: str, parts: list[tuple[Span, bool]], ignored: set[int]
+) -> ParsedCaption:
+    """A run of tags counts as one sentence."""
+    spans: list[Span] = []
+    claims: list[Claim] = []
+    for (start, end), is_tags in parts:
+        if is_tags:
+            spans.append((start, end))
+            claims += parse_tags(caption, (start, end), ignored).claims
+            continue
+        sentences = [(start + a, start + b) for a, b in split_sentences(caption[start:end])]
+        spans += sentences
+        if not is_foreign(caption[start:end], set()):
+            claims += passage_claims(caption, sentences, ignored)
+    return ParsedCaption("prose", tuple(spans), tuple(claims))
 
 
 def _positions(caption: str, terms: frozenset[str]) -> set[int]:

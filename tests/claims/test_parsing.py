@@ -49,6 +49,8 @@ def test_a_sentence_gives_objects_attributes_and_actions_with_their_spans():
         ("An astrolabe, a toadstool and a swordfish.", "astrolabe, toadstool, swordfish"),
         ("A dog chases another dog.", "dog, dog"),
         ("There appears to be a dog.", "dog"),
+        ("Several visitors watch.", "visitor"),
+        ("Onlookers gather near two commuters.", "onlooker, commuter"),
         ("A framed photo hangs over a bed", "photo, bed"),
         ("A MAN RIDES A HORSE PAST A STOP SIGN IN LONDON", "man, horse, stop sign"),
         ("A Man Rides A Horse On The Beach", "man, horse, beach"),
@@ -145,10 +147,70 @@ def test_attributes(caption, expected):
         ("A man walking a dog", ""),
         ("A man with a dog sitting on a bench", ""),
         ("The dog is not sleeping.", ""),
+        ("A young boy in a red shirt is sitting on the sand.", "boy sitting"),
+        ("A woman, wearing a hat and boots, stands by a door.", "woman standing"),
+        ("A man with a dog is quietly sitting on a bench.", "man sitting"),
+        ("A girl in a blue coat skiing down a hill", "girl skiing"),
+        ("A man in a kitchen with a cake sitting on a table", ""),
+        ("A boy in a red shirt is not sitting.", ""),
     ],
 )
 def test_actions(caption, expected):
     assert concepts(caption, "action") == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("A shallow depth of field sets a cow apart from the field.", "cow, field"),
+        ("A building with five floors and a tiled floor", "building, floor"),
+        ("Her hair falls in soft waves.", "hair"),
+        ("A surfer with wet hair rides the waves.", "surfer, hair, wave"),
+        ("The horse has a glossy coat.", "horse"),
+        ("A dog wearing a coat", "dog, coat"),
+        ("A ribbon of road, pools of light and a pool of water", "road, pool, water"),
+        ("A wall in tones of olive and cream", "wall"),
+        ("A cat in an olive green hat eats olives and cream.", "cat, hat, olive, cream"),
+        ("A cat on the arm of a sofa licks the arm of a boy.", "cat, sofa, arm, boy"),
+        ("Two men walk arm in arm.", "man"),
+        ("A bird's-eye view of a beach, taken with a drone.", "beach"),
+        ("The camera is low. The sun is out of frame.", ""),
+        ("A man has a camera. The camera is old.", "man, camera, camera"),
+        ("A gate invites visitors.", "gate"),
+    ],
+)
+def test_a_word_in_another_sense_is_no_claim(caption, expected):
+    assert concepts(caption) == expected
+
+
+@pytest.mark.parametrize(
+    "label", ["**Vegetation**\n", "- **Sky:** ", "1. **Water**: ", "## People\n", "Animals: "]
+)
+def test_a_label_is_no_claim(label):
+    caption = f"{label}A boy sits by a **tree**."
+    assert (concepts(caption), concepts(caption, "action")) == ("boy, tree", "boy sitting")
+
+
+def test_a_title_makes_claims():
+    assert concepts("# A dog on a beach\nIt is sunny.") == "dog, beach"
+
+
+@pytest.mark.parametrize(
+    "layout", ["{tags}\n{prose}", "{tags} ||| {prose}", "{tags}. {prose}", "{prose}\n{tags}"]
+)
+def test_tags_and_prose_in_one_caption_are_both_read(layout):
+    tags, prose = "cat, laptop, no humans, surfboard", "A dog, wet and tired, lies on a rug."
+    caption = layout.format(tags=tags, prose=prose)
+    assert (concepts(caption, "tag"), concepts(caption)) == ("cat, laptop, surfboard", "dog, rug")
+    assert_well_formed(caption.replace("|||", "\n"))
+
+
+def test_groups_of_tags_are_all_read():
+    assert concepts("1girl, hat ||| beach, dog ||| best quality", "tag") == "girl, hat, beach, dog"
+
+
+def test_a_foreign_tail_leaves_the_english_claims():
+    assert concepts("A dog sleeps under the table. " + "一只狗在草地上奔跑。" * 9) == "dog, table"
 
 
 def test_subject_words_and_ignored_terms_stay_out_of_claims():
@@ -200,12 +262,19 @@ def test_a_phrase_among_tags_is_read_as_prose():
         ("dog", "prose"),
         ("ohwx man", "prose"),
         ("Los Angeles skyline", "prose"),
+        ("Museo del Prado in Madrid", "prose"),
+        ("Ludwig van Beethoven", "prose"),
+        ("Situs inversus.", "prose"),
+        ("pasta, pesto, mozzarella, prosciutto", "tags"),
+        ("idrante rosso in mezzo all'erba", "foreign"),
+        ("Seekor kucing tidur di atas meja", "foreign"),
         ("chicken tikka masala", "prose"),
         ("A doctor looks at a radiograph on a monitor.", "prose"),
         ("Un chat noir dort sur le canapé.", "foreign"),
         ("Ein Hund läuft über die Wiese", "foreign"),
         ("Dos perros juegan en la playa", "foreign"),
         ("Собака бежит по траве", "foreign"),
+        ("猫", "foreign"),
         ("一只狗在草地上奔跑。", "foreign"),
         ("No pneumothorax.", "report"),
         ("The lungs are clear. Heart size is normal.", "report"),
@@ -244,6 +313,9 @@ def test_a_case_note_may_hold_nothing_to_check():
         ("Pneumothorax is not seen.", "", "pneumothorax"),
         ("Opacities in both lungs may represent pneumonia.", "bilateral opacity", ""),
         ("Pneumothorax cannot be excluded.", "", ""),
+        ("Findings: Acute appendicitis.", "appendicitis", ""),
+        ("Impression: Left meningiomas. No hemorrhage.", "left meningioma", "hemorrhage"),
+        ("Findings: Splenomegaly above the anastomosis.", "splenomegaly", ""),
         ("Nodule in the left apex and right effusion.", "left nodule, right pleural effusion", ""),
     ],
 )
@@ -304,9 +376,11 @@ def test_the_vocabulary_has_two_sections_and_no_repeats():
     assert all(line and line == line.lower().strip() for line in lines)
 
 
-def test_parsing_loads_no_heavy_library():
+def test_libraries_are_loaded_only_when_they_are_needed():
     code = (
-        "import sys; from capcheck.claims.parsing import parse_caption; parse_caption('a dog');"
-        "assert not {'nltk', 'textblob', 'torch'} & set(sys.modules)"
+        "import sys; from capcheck.claims.parsing import parse_caption;"
+        "assert not {'nltk', 'textblob', 'py3langid'} & set(sys.modules);"
+        "parse_caption('A dog sleeps on a rug.');"
+        "assert not {'py3langid', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from capcheck.claims.english.senses import has_other_sense
 from capcheck.claims.english.tokens import EDGE, Token
 from capcheck.claims.lexicon import is_concrete, things, words
 
@@ -61,7 +62,7 @@ def concept_of(tokens: list[Token], phrase: Phrase) -> tuple[str, Phrase] | None
         return before.lemma, Phrase(phrase.first, phrase.last - 1)  # "the kitchen area"
     if noun.lemma in words("pictures"):
         return (noun.lemma, phrase) if _is_picture_in_scene(tokens, phrase) else None
-    if not is_concrete(noun.lemma) or _has_other_sense(tokens, phrase):
+    if not is_concrete(noun.lemma) or has_other_sense(tokens, phrase.first, phrase.last):
         return None
     is_counted = tokens[phrase.first - 1].tag == "number" or tokens[phrase.last + 1].word == "of"
     if noun.word == "glasses" and is_counted:
@@ -73,30 +74,6 @@ def concept_of(tokens: list[Token], phrase: Phrase) -> tuple[str, Phrase] | None
     if is_likeness or keeps:
         return f"{before.word} {noun.lemma}", phrase
     return None if noun.lemma in words("need modifier") else (noun.lemma, phrase)
-
-
-def _has_other_sense(tokens: list[Token], phrase: Phrase) -> bool:
-    """Whether a word that can name a thing is here a measure, a likeness, a deed or an idiom."""
-    lead, opener = tokens[phrase.first - 2 : phrase.first]
-    noun, after, later = tokens[phrase.last : phrase.last + 3]
-    if after.word == "of" and noun.lemma in words("amounts"):
-        return True
-    if after.word in words("likeness") and later.tag in ("noun", "adj") and not noun.plural:
-        return True
-    if after.tag == "owner" and (noun.word in words("generic owners") or later.word == "eye"):
-        return True
-    if opener.tag == "owner" and lead.lemma == "viewer":
-        return True
-    if noun.word in words("needs article") and opener.word not in ("a", "an", "one"):
-        is_ball = noun.word.endswith("ball")
-        return not (is_ball and opener.tag == "det")
-    if noun.word in words("deeds") and lead.lemma in words("light verbs"):
-        return True
-    endings = (
-        f"{tokens[phrase.last - 1].word} {noun.word}",
-        f"{lead.word} {opener.word} {noun.word}",
-    )
-    return not words("idioms").isdisjoint(endings)
 
 
 def _is_about_baseball(tokens: list[Token], phrase: Phrase) -> bool:

@@ -1,9 +1,10 @@
-"""The claims of one English sentence: things, their colours and materials, and their postures."""
+"""The claims of English sentences: things, their colours and materials, and their postures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from capcheck.claims.english.phrases import Phrase, concept_of, noun_phrases
+from capcheck.claims.english.phrases import MAX_PHRASE_TOKENS, Phrase, concept_of, noun_phrases
 from capcheck.claims.english.scope import unasserted
+from capcheck.claims.english.senses import is_viewpoint
 from capcheck.claims.english.tagger import tag
 from capcheck.claims.english.tokens import MARGIN, Token, tokenize
 from capcheck.claims.lexicon import is_english, words
@@ -13,8 +14,29 @@ from capcheck.core.types import Claim, Span
 TIMEPIECES, DIAL = ("clock", "clocktower", "wristwatch"), ("face", "hand")
 
 
-def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool) -> Iterator[Claim]:
-    """`cut_off` says that the sentence was left unfinished, so its last phrase may be too."""
+def passage_claims(caption: str, sentences: Sequence[Span], ignored: set[int]) -> list[Claim]:
+    # One sentence often has no full stop. The last of several lacks it when a limit cut it short.
+    ending = caption[: sentences[-1][1]] if sentences else ""
+    cut_off = ending.endswith(("...", "\u2026")) or (
+        len(sentences) > 1 and ending[-1].isalnum() and caption[sentences[-2][1] - 1] == "."
+    )
+    claims: list[Claim] = []
+    named: set[str] = set()
+    for sentence in sentences:
+        unfinished = cut_off and sentence == sentences[-1]
+        for claim in _sentence_claims(caption, sentence, ignored, unfinished, named):
+            claims.append(claim)
+            named.add(claim.concept)
+    return claims
+
+
+def _sentence_claims(
+    caption: str, sentence: Span, ignored: set[int], cut_off: bool, known: set[str]
+) -> Iterator[Claim]:
+    """`cut_off` says that the sentence was left unfinished, so its last phrase may be too.
+
+    `known` holds the concepts that the caption has claimed so far.
+    """
     if cut_off:
         sentence = sentence[0], sentence[0] + len(caption[slice(*sentence)].rstrip(". \u2026"))
     tokens = tokenize(caption, sentence, ignored)
@@ -33,13 +55,15 @@ def prose_claims(caption: str, sentence: Span, ignored: set[int], cut_off: bool)
         if not (named := concept_of(tokens, whole)):
             continue
         concept, phrase = named
+        if concept not in known and is_viewpoint(tokens, phrase.first, phrase.last):
+            continue
         yield claim(phrase.first, phrase.last, concept, "object", None)
         for first, last in _attributes(tokens, phrase):
             quality = " ".join(token.word for token in tokens[first : last + 1])
             if last not in hidden and not set(quality.split()) & set(concept.split()):
                 quality = quality.replace(" ,", ",").replace("-", " ").replace("&", "and")
                 yield claim(first, last, f"{quality} {concept}", "attribute", concept)
-        if action := _action(tokens, phrase):
+        if (action := _action(tokens, phrase)) and action[0] not in hidden:
             yield claim(action[0], action[0], f"{concept} {action[1]}", "action", concept)
 
 
@@ -145,12 +169,46 @@ def _is_subject(tokens: list[Token], phrase: Phrase) -> bool:
     return tokens[lead].tag in ("edge", "be", "comma", "conj", "clause", "mark")
 
 
+def _after_description(tokens: list[Token], phrase: Phrase) -> int:
+    """Where the subject's own verb would be: after "in a red shirt" or ", wearing a hat,"."""
+    start = phrase.last + 1
+    set_off = tokens[start].tag == "comma"
+    opener = tokens[start + set_off]
+    dresses = opener.word in ("in", "wearing", "dressed")
+    if opener.tag != "prep" and not dresses:
+        return start
+    end = start + set_off + 1
+    while end - start < 2 * MAX_PHRASE_TOKENS and _describes(tokens, end):
+        end += 1
+    within = tokens[start + set_off + 1 : end]
+    end += set_off and tokens[end].tag == "comma"
+    if tokens[end].tag == "ing":
+        # In "a man with a dog sitting", and "a man in a room with a cake sitting", it is not he.
+        is_simple = not any(token.animate or token.tag == "prep" for token in within)
+        is_dressed = dresses and tokens[phrase.last].head in words("people")
+        return end if is_dressed and is_simple else start
+    lead = _before_determiner(tokens, phrase)
+    if tokens[lead].word == "of":
+        lead = _before_determiner(tokens, Phrase(lead - 1, lead - 1))
+    lead -= tokens[lead].tag == "conj"
+    opens_clause = tokens[lead].tag in ("edge", "comma", "clause", "mark")
+    return end if opens_clause and tokens[end].tag in ("be", "verb") else start
+
+
+def _describes(tokens: list[Token], index: int) -> bool:
+    token = tokens[index]
+    if token.tag == "conj":  # "in a shirt and shorts", but not "in a park and a dog"
+        return tokens[index + 1].tag in ("adj", "noun") and not tokens[index + 1].animate
+    return token.tag in ("det", "number", "adj", "noun", "name", "owner", "prep")
+
+
 def _action(tokens: list[Token], phrase: Phrase) -> tuple[int, str] | None:
     if not tokens[phrase.last].animate or not _is_subject(tokens, phrase):
         return None
-    index = phrase.last + 1
+    index = _after_description(tokens, phrase)
     index += tokens[index].word in ("who", "that")
     index += tokens[index].tag == "be"
+    index += tokens[index].tag == "adv"
     verb, after = tokens[index], tokens[index + 1]
     if verb.tag not in ("verb", "ing") or after.tag in ("det", "number", "noun", "pron"):
         return None

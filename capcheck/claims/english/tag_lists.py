@@ -2,7 +2,8 @@
 
 import re
 
-from capcheck.claims.english.prose import prose_claims
+from capcheck.claims.english.markdown import BULLET, labels
+from capcheck.claims.english.prose import passage_claims
 from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import (
     is_concrete,
@@ -13,11 +14,13 @@ from capcheck.claims.lexicon import (
     usual_tag,
     words,
 )
-from capcheck.claims.sentences import trimmed
+from capcheck.claims.sentences import split_sentences, trimmed
 from capcheck.core.types import Claim, ParsedCaption, Span
 
-_ITEM = re.compile(r"[^,\n\uff0c]+")
-_NETWORK = re.compile(r"<[^<>]{0,200}>")
+ITEM = re.compile(r"[^,|\n\uff0c]+")
+_LINE = re.compile(r"(?:[^|\n]|(?<!\|)\|(?!\|))+")
+# A network's name, as in <lora:x:0.8>, and a label, as in "Tags: cat".
+_ITEM_OR_SKIPPED = re.compile(r"(?P<skipped><[^<>]{0,200}>|^[A-Z]\w{1,20}: )|[^,|<\n\uff0c]+", re.M)
 _BOORU = re.compile(r"(?<!\w)\d\+?(?:girl|boy|other)s?\b|[a-z]_[a-z]|:\d\.\d+\)", re.I)
 # A tag's own words, without its brackets, weight or "_(qualifier)".
 _TAG = re.compile(r"[^\W_](?:[\w'+\- ]*[^\W_])?")
@@ -30,12 +33,11 @@ MAX_TAG_CHARS = 60
 
 
 def is_tag_list(caption: str, ignored: set[int]) -> bool:
-    items = [item.lower().split() for item in _ITEM.findall(caption) if not item.isspace()]
-    if not items or ("," not in caption and len(items) > 1):
+    items = [item.lower().split() for item in ITEM.findall(caption) if not item.isspace()]
+    if not items or ("," not in caption and "|||" not in caption and len(items) > 1):
         return False
-    marked = _BOORU.search(caption) or any(" ".join(item) in words("meta tags") for item in items)
-    wordy = sum(len(item) > MAX_TAG_WORDS or _reads_as_prose(item) for item in items)
-    if marked:
+    wordy = sum(map(_is_wordy, items))
+    if _is_marked(caption, items):
         return 2 * wordy < len(items)
     if caption.rstrip().endswith((".", "!", "?")) and not caption.islower():
         return False
@@ -46,23 +48,64 @@ def is_tag_list(caption: str, ignored: set[int]) -> bool:
     return is_list and not is_foreign(caption, ignored)
 
 
-def _reads_as_prose(item: list[str]) -> bool:
+def _is_marked(text: str, items: list[list[str]]) -> bool:
+    return bool(_BOORU.search(text)) or any(" ".join(item) in words("meta tags") for item in items)
+
+
+def _is_wordy(item: list[str]) -> bool:
+    if len(item) > MAX_TAG_WORDS:
+        return True
     grammar = words("english markers")
     return item[0] == "a" or any(word in grammar or word.endswith(".") for word in item[:-1])
 
 
-def parse_tags(caption: str, ignored: set[int]) -> ParsedCaption:
+def mixed_parts(caption: str) -> list[tuple[Span, bool]]:
+    """The runs of tags (True) and of prose in a caption that has both, and otherwise nothing."""
+    parts: list[tuple[Span, bool]] = []
+    for line in _LINE.finditer(caption) if "," in caption else ():
+        for first, last in split_sentences(line[0]):
+            start, end = line.start() + first, line.start() + last
+            (opening, previous), was_tags = parts[-1] if parts else ((0, 0), True)
+            is_apart = was_tags or "|" in caption[previous:start]
+            may_start = (
+                is_apart or caption[previous - 1] in ".!?" or "\n\n" in caption[previous:start]
+            )
+            is_tags = may_start and _is_only_tags(caption[start:end])
+            if is_tags or is_apart:
+                parts.append(((start, end), is_tags))
+            else:
+                parts[-1] = (opening, end), False
+    if not any(is_tags for _, is_tags in parts):
+        return []
+    prose = (caption[start:end] for (start, end), is_tags in parts if not is_tags)
+    return parts if any(map(_holds_a_sentence, prose)) else []
+
+
+def _is_only_tags(text: str) -> bool:
+    """Stricter than for a whole caption, as a sentence among others may be a bare list."""
+    if "," not in text or re.match(BULLET, text):
+        return False
+    items = [item.lower().split() for item in ITEM.findall(text) if not item.isspace()]
+    is_plain = len(items) > 2 and not any(map(_is_wordy, items))
+    return (is_plain or _is_marked(text, items)) and not labels(text) and is_tag_list(text, set())
+
+
+def _holds_a_sentence(text: str) -> bool:
+    is_long = any(len(item.split()) > MAX_TAG_WORDS for item in ITEM.findall(text))
+    return (is_long or text.endswith((".", "!"))) and not is_tag_list(text, set())
+
+
+def parse_tags(caption: str, part: Span, ignored: set[int]) -> ParsedCaption:
     spans: list[Span] = []
     claims: list[Claim] = []
-    plain = _NETWORK.sub(lambda match: "," * len(match[0]), caption)
-    for item in _ITEM.finditer(plain):
-        tag = _TAG.search(plain, *item.span())
+    for item in _ITEM_OR_SKIPPED.finditer(caption, *part):
+        tag = None if item["skipped"] else _TAG.search(caption, *item.span())
         if not tag:
             continue
         is_long = len(tag[0]) > MAX_TAG_CHARS or len(tag[0].split()) > MAX_TAG_WORDS
         if is_long or _MEDIUM.search(tag[0]):
             span = trimmed(caption, *item.span())
-            found = list(prose_claims(caption, span, ignored, cut_off=False))
+            found = passage_claims(caption, [span], ignored)
         else:
             span = _without_subject_word(tag, ignored)
             text = caption[span[0] : span[1]]

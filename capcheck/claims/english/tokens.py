@@ -53,7 +53,8 @@ def tokenize(caption: str, sentence: Span, ignored: set[int]) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(caption, *sentence):
         word = match[0].lower().replace("\u2019", "'")
-        if match["opaque"] or (ignored and not ignored.isdisjoint(range(*match.span()))):
+        is_ignored = ignored and word not in "*:" and not ignored.isdisjoint(range(*match.span()))
+        if match["opaque"] or is_ignored:
             tokens.append(Token("", *match.span(), "name", ""))
         else:
             tokens.append(Token(word, *match.span(), *_look_up(word)))
@@ -89,6 +90,8 @@ def _look_up(word: str) -> tuple[str, str]:
 
 def _open_class(word: str, lemma: str) -> str:
     penn = usual_tag(word)
+    if word.startswith(("mid-", "non-", "off-", "on-", "in-")):
+        return "adj"  # "mid-swing"
     if "-" in word and not penn.startswith("NN"):
         return "noun" if lemma.rpartition("-")[2] in things() else "adj"
     if word.endswith("ing") and not word.endswith("thing") and penn != "IN":

@@ -27,6 +27,15 @@ def _any_of(*lists: str) -> re.Pattern[str]:
 
 
 @cache
+def _finding() -> re.Pattern[str]:
+    """A listed finding, or a word with the ending of a disease, as "appendicitis" has."""
+    endings = "|".join(sorted(words("disease endings")))
+    others = "|".join(sorted(words("no diseases")))
+    disease = rf"\b(?!(?:{others})s?\b)[a-z]{{2,30}}(?:{endings})s?\b"
+    return re.compile(f"{_any_of('findings').pattern}|{disease}", re.IGNORECASE)
+
+
+@cache
 def _heading() -> re.Pattern[str]:
     names = "|".join(sorted(words("finding sections", "other sections"), key=len, reverse=True))
     return re.compile(rf"\b({names}) ?:", re.IGNORECASE)
@@ -72,7 +81,7 @@ def _is_checkable(caption: str, sentence: Span) -> bool:
     text = caption[sentence[0] : sentence[1]]
     if _any_of("comparison", "other studies").search(text):
         return False
-    if not _any_of("findings", "anatomy").search(text):
+    if not _finding().search(text) and not _any_of("anatomy").search(text):
         return False
     return not _any_of("history").search(text) or bool(_any_of("this study").search(text))
 
@@ -85,7 +94,7 @@ def _findings(caption: str, sentence: Span) -> Iterator[Claim]:
     study = _any_of("this study").search(caption, *sentence)
     has_history = study and _any_of("history").search(caption, sentence[0], study.start())
     floor = 0
-    for match in _any_of("findings").finditer(caption, *sentence):
+    for match in _finding().finditer(caption, *sentence):
         first, last = position[match.start()], position[match.end() - 1]
         kind = _verdict(lower[last + 1 : last + NEARBY], kinds[first])
         name = _normal(match[0])
@@ -107,7 +116,9 @@ def _is_modifier(lower: list[str], index: int) -> bool:
 def _normal(finding: str) -> str:
     name = finding.lower().replace("-", " ")
     stems = (name, name[:-1], name[:-2], name[:-3] + "y")
-    name = next((stem for stem in stems if stem in words("findings")), singular(name))
+    endings = tuple(words("disease endings"))
+    known = (stem for stem in stems if stem in words("findings") or stem.endswith(endings))
+    name = next(known, singular(name))
     return "pleural effusion" if name == "effusion" else name
 
 
