@@ -100,7 +100,7 @@ class Rows:
             "score": _rounded(sample["score"]),
             "patterns": sample["patterns"] or [],
             "pieces": marked(sample["caption"] or "", _spans(false), _spans(listed), window),
-            "findings": [_finding(finding) for finding in findings if finding in listed],
+            "findings": [_finding(finding) for finding in listed],
             "unlisted": len(findings) - len(listed),
         }
 

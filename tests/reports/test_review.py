@@ -65,7 +65,7 @@ def test_a_review_from_the_keyboard_reaches_the_gate(visit, run, tmp_path):
     for text, answer in (
         ("[]", "not a capcheck review"),
         (review.read_text().replace(CREATED, "2020"), "another audit"),
-        (review.read_text(), "3 decisions"),
+        (review.read_text().replace("+00:00", "Z"), "3 decisions"),
     ):
         load(colleague, text)
         expect(colleague.locator("#notice")).to_contain_text(answer)
@@ -89,9 +89,11 @@ def test_a_load_says_what_it_replaced_and_can_be_taken_back(visit, run, tmp_path
     load(page, review_of(("sample", "s0", "right"), ("sample", "s5", "right")))
     expect(page.locator("#notice")).to_contain_text("It replaced 1 of yours")
     expect(page.locator("#notice li")).to_have_text(
-        ["The caption has an error (s0): was wrong, is now right"]
+        ["The caption has an error (s0): you marked it wrong, and the file right"]
     )
     expect(page.locator("#decided")).to_have_text("3 decisions")
+    page.click("#notice button")
+    expect(page.locator("#notice")).to_be_empty()
     page.keyboard.press("u")
     assert download(page, tmp_path / "review.json") == mine
     page.keyboard.press("u")
@@ -197,8 +199,10 @@ def test_a_field_lets_go_of_the_keys(visit, run):
         expect(page.locator("#sort")).to_have_value("worst")
         expect_focus(page, "s0:bottle")
 
-    page.focus("#sort")
-    page.select_option("#sort", "best")
+    page.click("#sort")  # opens its list
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#sort")).to_have_value("best")
     page.keyboard.press("j")
     expect_focus(page, "s11")
 

@@ -68,5 +68,7 @@ onClick(".zoom", (button) => {
   enlarge($("img", button), words.cloneNode(true).childNodes);
 });
 // A click that ends a selection is meant for copying.
-onClick("#zoomed", (dialog) => !getSelection().toString() && dialog.close());
+onClick("#zoomed", (dialog) => {
+  if (getSelection().isCollapsed || !dialog.contains(getSelection().anchorNode)) dialog.close();
+});
 onClick("#zoomed button", () => $("#zoomed").close());

@@ -52,7 +52,8 @@ function showDecisions() {
 
 function notify(message, items = []) {
   const list = items.length ? [make("ul", {}, ...items.map((item) => make("li", {}, item)))] : [];
-  $("#notice").replaceChildren(...(message ? [message, ...list] : []));
+  const dismiss = make("button", { type: "button" }, "Dismiss");
+  $("#notice").replaceChildren(...(message ? [dismiss, message, ...list] : []));
 }
 
 function apply(changes) {
@@ -92,6 +93,7 @@ onClick(".decide button", (button) => {
   const pressed = button.getAttribute("aria-pressed") === "true";
   decide(findingAt(button.closest(".finding")), pressed ? undefined : button.value);
 });
+onClick("#notice button", () => notify(""));
 onClick("#undo", undo);
 onClick("#forget", () => {
   const cleared = counted(findingsFor(decisions.keys()).length, "decision");

@@ -21,7 +21,8 @@ function readReview(text) {
     typeof entry.id === "string" &&
     ["right", "wrong"].includes(entry.decision);
   if (review.format !== REVIEW_FORMAT || !review.decisions.every(sound)) throw new TypeError();
-  if (review.run !== data.run) throw new RangeError();
+  // Another tool may spell the same moment differently, such as with Z for +00:00.
+  if (review.run !== data.run && Date.parse(review.run) !== Date.parse(data.run)) throw new RangeError();
   const all = [...new Map(review.decisions.map(({ type, id, decision }) => [keyOf(type, id), decision]))];
   const unknown = all.filter(([key]) => !findings.has(key));
   const skipped = unknown.length
@@ -57,7 +58,7 @@ function load({ known, skipped }, name) {
   const differing = new Map(known.filter(([key, decision]) => (decisions.get(key) ?? decision) !== decision));
   const replaced = findingsFor(differing.keys()).map(({ statement, row, keys }) => {
     const key = keys.find((key) => differing.has(key));
-    return `${statement}${row ? ` (${row.label})` : ""}: was ${decisions.get(key)}, is now ${differing.get(key)}`;
+    return `${statement}${row ? ` (${row.label})` : ""}: you marked it ${decisions.get(key)}, and the file ${differing.get(key)}`;
   });
   const changed = change(known, { undone: `Took back the load of ${name}.` });
   const sentences = [

@@ -18,10 +18,12 @@ function rowElement(row, terms) {
   $(".source", element).append(badge, make("span", { title: row.image }, ...named(row.label)));
   // The whole path shows only where it is what the search found.
   const file = nameTerms.some(({ pattern }) => holds(row.image, pattern)) ? row.image : row.image.split("/").pop();
-  if (!row.label.includes(file) && file !== row.label) $(".source", element).append(make("span", {}, ...named(file)));
+  if (!row.label.includes(file)) $(".source", element).append(make("span", {}, ...named(file)));
   const caption = highlighted(row.pieces, terms);
   $(".caption", element).append(...(caption.length ? caption : [make("i", { className: "hint" }, "No caption")]));
-  const tags = [...patternNames.keys()].filter((id) => row.patterns.includes(id)).map((id) => patternLink(id, "Pattern:"));
+  // Most patterns are named beside the claim that they are about.
+  const beside = row.findings.flatMap(({ patterns }) => patterns ?? []);
+  const tags = row.patterns.filter((id) => patternNames.has(id) && !beside.includes(id)).map((id) => patternLink(id, "Pattern:"));
   $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match score ${row.score}`)]), ...tags);
 
   const list = $(".findings", element);
@@ -35,7 +37,7 @@ function findingElement(finding) {
   const element = $("#finding").content.firstElementChild.cloneNode(true);
   Object.assign(element.dataset, { type: finding.type, id: finding.ids[0] });
   element.setAttribute("aria-label", finding.statement);
-  $("p", element).append(finding.statement, finding.ids.length > 1 ? ` (named ${finding.ids.length} times)` : "");
+  $("p", element).append(finding.statement);
   $("ul", element).append(...evidenceItems(finding));
   return element;
 }
