@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import capcheck
 from capcheck.auditor.scan import resumable
-from capcheck.auditor.scan.ray_cluster import fit_workers, on_this_machine_only
+from capcheck.auditor.scan.ray_cluster import fit_workers
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import open_dataset
@@ -28,8 +28,12 @@ def cluster(tmp_path_factory):
     with (
         pytest.MonkeyPatch.context() as patch,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short,  # it holds sockets
-        on_this_machine_only(),
     ):
+        # On loopback, and without the API server, which would contact other hosts.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         patch.setenv("HOME", short)
         patch.setenv("RAY_TMPDIR", short)
         patch.setenv("TOY_FOLDER", str(folder))

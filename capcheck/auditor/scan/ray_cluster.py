@@ -2,22 +2,25 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
+from capcheck.core.environment import environment
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
 
 # Each worker holds a copy of the model and keeps this many cores busy.
 CPUS_PER_WORKER = 4
+LOOPBACK = "127.0.0.1"
+QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
 def connected() -> Iterator[None]:
     """Use the caller's own Ray session, else the cluster at RAY_ADDRESS, else this machine."""
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+    with environment(RAY_USAGE_STATS_ENABLED="0"), ExitStack() as held:
         try:
             import ray
             import ray.data
@@ -29,13 +32,11 @@ def connected() -> Iterator[None]:
             yield
             return
         address = os.environ.get("RAY_ADDRESS") or "local"
-        options = {"address": address, "logging_level": logging.ERROR, "log_to_driver": False}
         try:
             if address == "local":
-                with on_this_machine_only():
-                    ray.init(include_dashboard=False, **options)
+                _start_here(held.enter_context(dead_end()))
             else:
-                ray.init(**options)
+                ray.init(address, **QUIET)
         except Exception as error:  # Ray raises many types, most of them built in
             raise CapcheckError(
                 f"Cannot use Ray at {address}: {last_line(error)} Check that RAY_ADDRESS names a "
@@ -48,18 +49,42 @@ def connected() -> Iterator[None]:
 
 
 @contextmanager
-def on_this_machine_only() -> Iterator[None]:
-    """Ray nodes started in this block use the loopback address and contact no other host.
+def dead_end() -> Iterator[str]:
+    """A URL that refuses every connection. Its port is held, so no other program can take it."""
+    with socket.socket() as port:
+        port.bind((LOOPBACK, 0))
+        yield f"http://{LOOPBACK}:{port.getsockname()[1]}"
+
+
+def _start_here(proxy: str) -> None:
+    """Start a cluster that listens on loopback, and whose own HTTP requests all go to `proxy`.
 
     Even with usage statistics off, Ray's API server asks the cloud vendors' metadata addresses
-    where it is running. Ray has no setting for that, and the scan does not need the server.
+    where it is running. Ray has no setting for that, but it obeys the proxy variables. Their
+    lower-case names outrank the upper-case ones, which often exempt those very addresses.
     """
-    with (
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        yield
+    import ray
+
+    proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": LOOPBACK}
+    users_own = {name: os.environ.get(name) for name in proxies}
+
+    def restore_proxies() -> None:
+        """Workers fetch the models and data that the user named, so they keep the user's route."""
+        for name, value in users_own.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    # The variable below keeps Ray's processes on loopback, but each reads it only as it imports
+    # Ray. This one may have done so long ago, and ray.init has no argument that does the same.
+    find_address, ray.util.get_node_ip_address = ray.util.get_node_ip_address, lambda: LOOPBACK
+    try:
+        with environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", **proxies):
+            workers = {"worker_process_setup_hook": restore_proxies}
+            ray.init("local", include_dashboard=False, runtime_env=workers, **QUIET)
+    finally:
+        ray.util.get_node_ip_address = find_address
 
 
 def fit_workers(nodes: list[dict[str, float]], on_gpu: bool) -> tuple[int, dict[str, Any]]:

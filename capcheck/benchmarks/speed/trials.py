@@ -1,12 +1,10 @@
 """One timed pass over the pairs by one contender. Each is run in a process of its own."""
 
-import os
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +14,7 @@ from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import write_scores
 from capcheck.benchmarks.timing import Stopwatch, peak_gigabytes
 from capcheck.claims.parsing import parse_caption
+from capcheck.core.environment import environment
 from capcheck.core.files import atomic_path
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
@@ -55,7 +54,7 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
     """The audit's own scan, from an empty cache. Its scores and vectors are left in `folder`."""
     watch = Stopwatch()
     with (
-        patch.dict(os.environ, CAPCHECK_RUNTIME=runtime),
+        environment(CAPCHECK_RUNTIME=runtime),
         tempfile.TemporaryDirectory(prefix="capcheck-") as empty,
         Cache(Path(empty)) as cache,
         open_dataset((pair.file, pair.caption) for pair in pairs) as dataset,
@@ -66,11 +65,9 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
         started, detector = time.perf_counter(), EncoderSource(Toolkit(default_profile(), encoder))
         with watch.step("vocabulary"):
             detector.salience.background  # noqa: B018
-        with (
-            patch.object(encoder, "embed_images", watch.step("images")(encoder.embed_images)),
-            patch.object(encoder, "embed_texts", watch.step("texts")(encoder.embed_texts)),
-        ):
-            scores = scan(dataset, Scanner(detector, encoder))
+        for step, method in (("images", "embed_images"), ("texts", "embed_texts")):
+            setattr(encoder, method, watch.step(step)(getattr(encoder, method)))
+        scores = scan(dataset, Scanner(detector, encoder))
         trial = _finish(
             watch, started, sum(h.entries for h in cache.holdings() if h.kind == "text")
         )
