@@ -8,9 +8,10 @@ from capcheck.core.types import Span
 # Longer quotations are more likely to be two stray marks, such as inch signs.
 QUOTED = r"""(?:"[^"\n]{1,200}"|\u201c[^\u201c\u201d\n]{1,200}\u201d|(?<!\w)['\u2018][^'\u2018\u2019\n]{1,80}['\u2019](?!\w))"""  # noqa: E501
 _BREAK = re.compile(
-    rf"(?P<quote>{QUOTED})"
+    r"(?=[^\w ,])"  # Only for speed: it passes over most characters at once.
+    rf"(?:(?P<quote>{QUOTED})"
     r"|(?P<stop>[.!?\u2026]+[\"'\u201d\u2019)\]]*)"
-    r"|[\u3002\uff01\uff1f\u0964\u061f]+|(?P<line>[\r\n]+)"
+    r"|[\u3002\uff01\uff1f\u0964\u061f]+|(?P<line>[\r\n]+))"
 )
 _NEXT = re.compile(r"\s+(\S)|\s*$")
 _LAST_WORD = re.compile(r"[\w.]*$")
