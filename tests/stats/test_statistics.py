@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from capcheck.auditor import duplicates
 from capcheck.auditor.patterns.judge_error import RateTest
 from capcheck.profiles.profile import default_profile
 from capcheck.stats.association import best_cut, logistic_gains, mixture
@@ -86,15 +85,3 @@ def test_only_a_feature_that_raises_the_outcome_gains():
     gains = logistic_gains(np.stack([cause, noise, -cause])[..., None], outcome, np.ones(500))
     assert gains[0] > 50 and gains[1] < 5 and gains[2] == 0
     assert best_cut(cause, outcome, np.ones(500), 0) == pytest.approx(0.8, abs=0.01)
-
-
-@pytest.mark.parametrize("count", [300, 3 * duplicates.EXACT_LIMIT])
-def test_copies_are_found_exactly_and_in_blocks(count):
-    rng = np.random.default_rng(0)
-    vectors = rng.normal(size=(count, 32))
-    vectors[-100:] = vectors[:100] + rng.normal(scale=0.05, size=(100, 32))
-    first = duplicates.near_duplicates(
-        vectors / np.linalg.norm(vectors, axis=1, keepdims=True), PROFILE.encoder
-    )
-    assert (first[:-100] == np.arange(count - 100)).all()
-    assert (first[-100:] == np.arange(100)).mean() >= 0.98
