@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from capcheck.claims.defects.text import WORD, Cut, Text
 from capcheck.claims.language import is_foreign
-from capcheck.claims.lexicon import usual_tag
+from capcheck.claims.lexicon import is_english, usual_tag
 from capcheck.claims.radiology.reports import is_report
 
 DEFECT = "language_switch"
@@ -41,7 +41,7 @@ def switches(text: Text) -> Iterator[Cut]:
 
 
 def _is_english(words: list[str], markers: frozenset[str] = _ENGLISH) -> bool:
-    known = sum(bool(usual_tag(word)) for word in words)
+    known = sum(map(is_english, words))
     return (
         len(words) >= FEWEST_WORDS and not markers.isdisjoint(words) and 3 * known > 2 * len(words)
     )
@@ -55,12 +55,12 @@ def _other_script(text: Text) -> Iterator[Cut]:
         words = WORD.findall(_OTHER_SCRIPT.sub(" ", sentence).lower())
         # A foreign sentence may hold an English title, but does not start with a clause of it.
         lead = WORD.findall(sentence[: runs[0].start()] if runs else sentence)
-        is_english = bool(lead) and _is_english(words, _WEAKLY_ENGLISH)
-        has_english |= is_english
+        in_english = bool(lead) and _is_english(words, _WEAKLY_ENGLISH)
+        has_english |= in_english
         if not (runs := [run for run in runs if not (lead and _is_cited(run))]):
             continue
         ends_foreign = not WORD.search(sentence, runs[-1].end())
-        if is_english and (not ends_foreign or not has_english or not start):
+        if in_english and (not ends_foreign or not has_english or not start):
             cuts += [text.without(DEFECT, start + run.start(), start + run.end()) for run in runs]
         else:
             cuts.append(text.without(DEFECT, start, end))
