@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 
 from capcheck.claims.english.markdown import labels
 from capcheck.claims.english.prose import passage_claims
@@ -47,18 +48,14 @@ def _tags_and_prose(
     caption: str, parts: list[tuple[Span, bool]], ignored: set[int]
 ) -> ParsedCaption:
     """A run of tags counts as one sentence."""
-    spans: list[Span] = []
     claims: list[Claim] = []
-    for (start, end), is_tags in parts:
+    for is_tags, group in groupby(parts, key=lambda part: part[1]):
+        spans = [span for span, _ in group]
         if is_tags:
-            spans.append((start, end))
-            claims += parse_tags(caption, (start, end), ignored).claims
-            continue
-        sentences = [(start + a, start + b) for a, b in split_sentences(caption[start:end])]
-        spans += sentences
-        if not is_foreign(caption[start:end], set()):
-            claims += passage_claims(caption, sentences, ignored)
-    return ParsedCaption("prose", tuple(spans), tuple(claims))
+            claims += (c for span in spans for c in parse_tags(caption, span, ignored).claims)
+        elif not is_foreign(caption[spans[0][0] : spans[-1][1]], set()):
+            claims += passage_claims(caption, spans, ignored)
+    return ParsedCaption("prose", tuple(span for span, _ in parts), tuple(claims))
 
 
 def _positions(caption: str, terms: frozenset[str]) -> set[int]:

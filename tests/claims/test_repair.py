@@ -20,7 +20,7 @@ def without(caption, *false):
     return result and result.caption
 
 
-# Each is a false concept, then a caption with [what goes] and {what comes}.
+# Each is the false concepts, then a caption with [what goes] and {what comes}.
 CASES = [
     ("red umbrella", "A woman holds [a red]{an} umbrella."),
     ("orange bus", "[An orange]{A} bus is parked by a fence."),
@@ -61,6 +61,49 @@ CASES = [
     ("bottle", "[bottle, ]cat, sofa, lamp"),
     ("bottle", "1girl, long_hair, masterpiece[, (bottle:1.2)]\n"),
     ("woman", "ohwx[ woman], sofa, lamp, cat"),
+    ("golden retriever", "Two boys run.[ A golden retriever runs after them.]"),
+    ("red panda", "A boy sits on a bench[ next to a red panda]."),
+    ("stone lion", "A boy sits on a bench[ next to a stone lion]."),
+    ("black dog", "A boy sits next to a [black ]dog."),
+    ("bear, lamp", "A book lies on a bed[ between a bear and a lamp]."),
+    ("lamp", "A book lies on a bed[ between a bear and a lamp]."),
+    ("lamp", "The book [between two lamps ]is on a bed."),
+    ("table", "The image shows [a table with ]a cake[ on it]."),
+    ("man", "The image shows [a man sitting on ]a bench in a park[, holding a cup]."),
+    ("man", "[A man riding a]{A} horse on a beach."),
+    ("man", "The image shows [a man riding ]a wave[ on a surfboard]."),
+    ("man", "The image shows [a man wearing a hat and a coat near ]a lake."),
+    ("table", "There [is a table with]{are} two slices of bread."),
+    ("chair", "The room has [a chair in the corner and ]a lamp by the door."),
+    ("oven", "A room with a sink, a stove, [an oven, ]a fan, and a desk with a cloth on it."),
+    ("tie", "The image shows a man in a suit[ and tie], holding a bat."),
+    ("bench", "A man is sitting [on a bench ]and looking at his phone."),
+    ("bag", "Many people walk along a street[, some carrying bags]."),
+    ("cup", "Plates [and cups ]are on a table, and a vase is by the wall."),
+    ("ball", "A dog runs on the grass[ near a ball].[ It is ready to catch the ball.]"),
+    ("cup", "A woman sits on a sofa.[ She holds a cup.] She wears a hat."),
+    ("cup", "A woman sits on a sofa.[ The woman holds a cup.] She wears a hat."),
+    ("cup", "Two men sit on a sofa.[ One man holds a cup. He wears a hat.]"),
+    ("chair", "A cat sleeps on a sofa.[ There is a chair. Another chair is red.]"),
+    ("cup", "A cat sleeps on a sofa[; a cup is on the floor]."),
+    ("cup", "[A cup is on the floor; a]{A} cat sleeps on a sofa."),
+    ("pizza", "On the desk:\n- A mug[ and a slice of pizza]\n- A lamp"),
+    ("mug", "On the desk:\n- [A mug and a]{A} lamp\n- A book"),
+    ("pizza", "**Food:** A mug[ and a pizza].\n**Room:** A lamp."),
+    ("pizza", "- **Desk:** [There is a pizza. ]A lamp is on.\n- A cat sleeps."),
+    ("pizza", "A cat sleeps.\n\n[**Food**\n- A pizza\n\n]**Room**\n- A lamp"),
+    ("pizza", "## Room\nA cat sleeps.[\n## Food\n### Hot\nThere is a pizza.]"),
+    ("pizza", "A cat sleeps.[ On a desk:\n- A pizza]\n\nA lamp is on."),
+    ("pizza", "- [**Pizza:** ]A mug[ and a pizza].\n- A cat sleeps."),
+    ("giraffe", "1girl, (elephant[, giraffe]:1.1), tree"),
+    ("elephant", "1girl, ([elephant, ]giraffe:1.1), tree"),
+    ("elephant, giraffe", "1girl, [(elephant, giraffe:1.1), ]tree"),
+    ("cat", "(([cat, ]sofa), lamp:1.2), 1girl"),
+    ("hat", "1girl[, hat] ||| beach, dog"),
+    ("beach", "1girl, hat ||| [beach, ]dog"),
+    ("bottle", "1girl, masterpiece, a cat sleeps on a sofa[ near a bottle], lamp"),
+    ("surfboard", "cat, laptop[, surfboard]. A dog lies on a rug."),
+    ("cat, rug", "[cat, ]laptop, lamp ||| A dog, wet and tired, lies by a door[ on a rug]."),
 ]
 
 
@@ -68,7 +111,7 @@ CASES = [
 def test_the_smallest_cut_is_made(false, marked):
     before = re.sub(r"\{.*?\}|[\[\]]", "", marked)
     after = re.sub(r"(?s)\[.*?\]|[{}]", "", marked)
-    assert without(before, false) == after
+    assert without(before, *false.split(", ")) == after
 
 
 @pytest.mark.parametrize(
@@ -84,7 +127,6 @@ def test_the_smallest_cut_is_made(false, marked):
         ("man", "A man holds a kite. He is in a park."),
         ("man", "A man holds a kite. The park is full of trees and a"),
         ("dog", "A photo of ohwx dog. A lamp is on the table."),
-        ("cat", "(cat, sofa), lamp, 1girl"),
     ],
 )
 def test_a_row_is_given_up_before_its_text_is_broken(false, caption):

@@ -2,7 +2,7 @@
 
 import re
 
-from capcheck.claims.english.markdown import BULLET, labels
+from capcheck.claims.english.markdown import after_bullet, labels
 from capcheck.claims.english.prose import passage_claims
 from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import (
@@ -60,21 +60,17 @@ def _is_wordy(item: list[str]) -> bool:
 
 
 def mixed_parts(caption: str) -> list[tuple[Span, bool]]:
-    """The runs of tags (True) and of prose in a caption that has both, and otherwise nothing."""
+    """The runs of tags (True) and the sentences of a caption that has both, or else nothing."""
     parts: list[tuple[Span, bool]] = []
     for line in _LINE.finditer(caption) if "," in caption else ():
         for first, last in split_sentences(line[0]):
             start, end = line.start() + first, line.start() + last
             (opening, previous), was_tags = parts[-1] if parts else ((0, 0), True)
-            is_apart = was_tags or "|" in caption[previous:start]
-            may_start = (
-                is_apart or caption[previous - 1] in ".!?" or "\n\n" in caption[previous:start]
-            )
-            is_tags = may_start and _is_only_tags(caption[start:end])
-            if is_tags or is_apart:
-                parts.append(((start, end), is_tags))
-            else:
+            is_wrapped = caption[previous:start].strip(" \r") == "\n" and caption[start].islower()
+            if is_wrapped and not was_tags and caption[previous - 1] not in ".!?:":
                 parts[-1] = (opening, end), False
+            else:
+                parts.append(((start, end), _is_only_tags(caption[start:end])))
     if not any(is_tags for _, is_tags in parts):
         return []
     prose = (caption[start:end] for (start, end), is_tags in parts if not is_tags)
@@ -83,7 +79,7 @@ def mixed_parts(caption: str) -> list[tuple[Span, bool]]:
 
 def _is_only_tags(text: str) -> bool:
     """Stricter than for a whole caption, as a sentence among others may be a bare list."""
-    if "," not in text or re.match(BULLET, text):
+    if "," not in text or after_bullet(text):
         return False
     items = [item.lower().split() for item in ITEM.findall(text) if not item.isspace()]
     is_plain = len(items) > 2 and not any(map(_is_wordy, items))

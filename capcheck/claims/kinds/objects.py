@@ -3,6 +3,7 @@
 from capcheck.claims.kinds.base import Kind
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
+from capcheck.claims.repair.promotion import without_host
 
 
 class Object(Kind):
@@ -10,4 +11,9 @@ class Object(Kind):
     is_thing = True
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
-        return cuts.without_thing(sentence, first, last) or super().cut(sentence, first, last)
+        return cuts.least(
+            sentence,
+            cuts.without_thing(sentence, first, last),
+            super().cut(sentence, first, last),
+            without_host(sentence, first, last),
+        )

@@ -21,6 +21,12 @@ from capcheck.core.types import Span
 from capcheck.core.wording import with_article
 
 _LEADS_INTO_LIST = ADDING | {"are", "is", "has", "have", "wearing", "featuring", "containing"}
+_MADE_OF = frozenset({"consisting", "consists", "composed", "made", "full"})
+# After a comma, these open a remark that the sentence can do without: ", some carrying bags".
+_OPENS_REMARK = frozenset(
+    "some one two each both all many most several possibly perhaps likely as but along".split()  # noqa: SIM905
+)
+_SAID_OF_PEOPLE = frozenset({"engaged", "dressed", "focused", "seated", "accompanied"})
 _SINGULAR_VERB = {"are": "is", "were": "was", "have": "has"}
 
 
@@ -32,23 +38,41 @@ class Cut:
 
 
 def without_thing(sentence: Sentence, first: int, last: int) -> Cut | None:
-    if _is_fragile(sentence, first) or sentence[last + 1].tag in ("owner", *NOMINAL):
+    if is_fragile(sentence, first) or sentence[last + 1].tag in ("owner", *NOMINAL):
         return None
     start = sentence.phrase_start(first)
-    return _item(sentence, start, last + 1) or _phrase(sentence, start, last + 1)
+    return (
+        _item(sentence, start, last + 1)
+        or _phrase(sentence, start, last + 1)
+        or _between(sentence, start)
+    )
+
+
+def least(sentence: Sentence, *cuts: Cut | None) -> Cut | None:
+    """The cut that takes the fewest true things, or the first of several."""
+
+    def loss(cut: Cut) -> int:
+        return sum(sentence.true_things(start, end) for start, end, _ in cut.changes)
+
+    return min(filter(None, cuts), key=loss, default=None)
 
 
 def without_posture(sentence: Sentence, verb: int) -> Cut | None:
-    return None if _is_fragile(sentence, verb) else _posture(sentence, verb)
+    return None if is_fragile(sentence, verb) else _posture(sentence, verb)
 
 
 def without_clause(sentence: Sentence, claim: int) -> Cut | None:
-    if _is_fragile(sentence, claim):
+    if is_fragile(sentence, claim):
         return None
-    return _opening_clause(sentence, claim) or _closing_clause(sentence, claim)
+    return least(
+        sentence,
+        _opening_clause(sentence, claim),
+        _closing_clause(sentence, claim),
+        _closing_place(sentence, claim),
+    )
 
 
-def _is_fragile(sentence: Sentence, claim: int) -> bool:
+def is_fragile(sentence: Sentence, claim: int) -> bool:
     """Shortening a denial widens it, and half of a bracket or a quotation is broken."""
     marked = any(sentence[at].tag == "mark" for at in range(sentence.first, sentence.end))
     return marked or sentence.has(NEGATIONS, sentence.first, claim)
@@ -91,9 +115,13 @@ def _posture(sentence: Sentence, verb: int) -> Cut | None:
 def _item(sentence: Sentence, start: int, end: int) -> Cut | None:
     """So "a cup, a bottle and a fork" becomes "a cup and a fork"."""
     items = _list_around(sentence, start, end)
-    if len(items) < 2 or not _is_plain_list(sentence, items):
+    if len(items) < 2:
         return None
     index = items.index((start, end))
+    # Whatever is said before or after a long list, it is not said of an item in the middle.
+    is_inner = len(items) > 3 and 0 < index < len(items) - 1 and end - 1 in sentence.things
+    if not is_inner and not _is_plain_list(sentence, items):
+        return None
     if index == 0 and not _can_lose_first(sentence, items):
         return None
     rest = [item for item in items if item != (start, end)]
@@ -164,15 +192,21 @@ def _is_plain_list(sentence: Sentence, items: list[Span]) -> bool:
     named = all(b - 1 in sentence.things or sentence[a].tag != "noun" for a, b in items)
     if not named or after.tag in ("det", "number", "pron"):
         return False
-    if after.word in ("with", "of", "or", *RELATIVE, *JOINING) or lead.word in ("or", "of"):
+    if after.word in ("with", "of", "or", *RELATIVE, *JOINING) or lead.word == "or":
         return False
-    if after.tag == "comma" and sentence.has(POINTING_BACK | RELATIVE, end, end + 4):
+    if lead.word == "of" and sentence[start - 2].word not in _MADE_OF:
+        return False
+    if after.tag == "comma" and sentence.has(POINTING_BACK, end, end + 4):
+        return False
+    if after.tag == "comma" and sentence[end + 1].word in RELATIVE:
         return False
     if start == sentence.first:
         return True
     if lead.word == "between" or lead.word == "both" or sentence[start].word == "both":
         return False
-    if end == sentence.end:
+    goes_on = sentence[end + 1].tag == "ing" or end == sentence.clause_end(end)
+    opens = start - 1 == sentence.first and lead.tag == "prep"  # "Besides a cup and a fork, ..."
+    if end == sentence.end or (after.tag == "comma" and (goes_on or opens)):
         return True
     presents = lead.word in _LEADS_INTO_LIST or lead.lemma in words("presenting verbs")
     opens_comma = sentence[items[0][1]].tag == "comma" and not sentence.has_verb(0, start)
@@ -194,12 +228,12 @@ def _agreement(
         return None
     plural = len(rest) > 1 or sentence[rest[0][1] - 1].plural
     if sentence[start - 2].word == "there" and sentence[start - 1].word in ("is", "are"):
-        many = sentence[rest[0][1] - 1].plural and sentence[rest[0][0]].word not in ("a", "an")
+        many = sentence.is_plural(rest[0][0])
         verb = sentence[start - 1]
         return [(verb.start, verb.end, "are" if many else "is")]
     if len(rest) == 1 and sentence.has(NEEDS_SEVERAL | {"they", "them"}, end, sentence.end):
         return None
-    verbs = [at for at in range(end, sentence.end) if sentence.is_finite(at)]
+    verbs = [at for at in range(end, sentence.clause_end(end)) if sentence.is_finite(at)]
     if start != sentence.first or not verbs or len(rest) > 1:
         return []
     if len(verbs) > 1:
@@ -255,7 +289,7 @@ def _phrase_opener(sentence: Sentence, start: int) -> int | None:
             return None
         while sentence[at - 1].word in ("along", "right", "just", "directly", "together", "up"):
             at -= 1
-        if sentence[at - 1].word == "while":
+        if sentence[at - 1].word in ("while", "and"):
             return at - 1
         verb = sentence[at - 1]
         # "A man standing" is a caption, and "a pizza sitting" is not.
@@ -313,8 +347,14 @@ def _rest_is_about_another(sentence: Sentence, opener: int, start: int, end: int
     if after.tag == "ing":
         return lead.word in ("in", "wearing") and sentence[opener - 1].animate
     someone = any(sentence[at].animate for at in range(sentence.first, opener))
-    return (
-        someone and lead.word in PLACING and after.tag == "comma" and sentence[end + 1].tag == "ing"
+    if not someone or lead.word not in PLACING:
+        return False
+    if after.word == "with":  # "at a table with a cat on his lap"
+        return sentence.has(frozenset({"his", "her"}), end, sentence.clause_end(end))
+    verb = sentence[end + 1 + (sentence[end + 1].tag == "adv")]
+    is_parallel = after.word in ("and", "while") and sentence[opener - 1].tag == "ing"
+    return (after.tag == "comma" or is_parallel) and (
+        verb.tag == "ing" or verb.word in _SAID_OF_PEOPLE
     )
 
 
@@ -330,7 +370,7 @@ def _opening_clause(sentence: Sentence, claim: int) -> Cut | None:
     """Cuts "Next to the bottle, " or "A bottle is on the left, and "."""
     first, end = sentence.first, sentence.end
     comma = next((at for at in range(first, end) if sentence[at].tag == "comma"), first)
-    if comma < claim or sentence.has(POINTING_BACK | {"other", "also"}, comma, end):
+    if comma < claim or sentence.has(POINTING_BACK | {"other"}, comma, end):
         return None
     if sentence[first].tag == "prep" and not sentence.has_verb(first, comma):
         subject = (
@@ -349,6 +389,7 @@ def _closing_clause(sentence: Sentence, claim: int) -> Cut | None:
         token, after = sentence[at], sentence[at + 1]
         if token.tag == "comma":
             continues = after.tag in ("ing", "ed", "clause") or after.word in ADDING
+            continues |= _is_remark(sentence, at)
             breaks = continues or sentence.clause_start(at + 2) == at + 2
         else:
             breaks = token.word in ("while", "that", "which", "who", "where", "with")
@@ -358,3 +399,46 @@ def _closing_clause(sentence: Sentence, claim: int) -> Cut | None:
                 continue
             return Cut("clause", (_drop(sentence, at, sentence.end),))
     return None
+
+
+def _is_remark(sentence: Sentence, comma: int) -> bool:
+    opener, after = sentence[comma + 1], sentence[comma + 2]
+    is_item = opener.tag in ("det", "number") and after.tag in ("noun", "adj")
+    is_item = is_item and not after.word.endswith("ing")
+    return opener.word in _OPENS_REMARK | {"as well as"} and not is_item
+
+
+def _closing_place(sentence: Sentence, claim: int) -> Cut | None:
+    """Ends the sentence before the place that holds the claim: "by the window of a truck"."""
+    for at in range(claim - 1, sentence.first, -1):
+        if sentence.is_finite(at) or sentence[at].tag in ("comma", "conj", "clause"):
+            return None
+        if sentence[at].word in PLACING and (opener := _phrase_opener(sentence, at + 1)):
+            opener -= sentence[opener - 1].tag == "comma"
+            if sentence.has_verb(sentence.first, opener) and sentence.stands_alone(opener):
+                return Cut("phrase", (_drop(sentence, opener, sentence.end),))
+    return None
+
+
+def _between(sentence: Sentence, start: int) -> Cut | None:
+    """Half of "between a bear and a lamp" means nothing, so all of it goes."""
+    leads = (at for at in range(start - 1, sentence.first, -1) if sentence[at].word == "between")
+    if (lead := next(leads, None)) is None or not (end := sentence.phrase_end(lead + 1)):
+        return None
+    if sentence[end].word == "and":
+        end = sentence.phrase_end(end + 1)
+    if not end or end <= start:
+        return None
+    opener = lead - (sentence[lead - 1].word == "in")
+    opener -= sentence[opener - 1].tag == "ed" and sentence[opener - 2].tag in (*NOMINAL, "comma")
+    opener -= sentence[opener - 1].tag == "comma"
+    is_placed = sentence[opener - 1].tag in NOMINAL
+    if sentence.is_finite(end) and is_placed and not sentence.has_verb(sentence.first, opener):
+        return Cut("phrase", (_drop(sentence, opener, end),))
+    # "A cat is sitting." is not worth a true thing.
+    if not is_placed and sentence.true_things(sentence[lead].start, sentence[end - 1].end):
+        return None
+    if not sentence.stands_alone(opener) or _needs_place(sentence, opener):
+        return None
+    stop = end if _is_independent(sentence, end) and sentence[end].tag == "comma" else sentence.end
+    return Cut("phrase", (_drop(sentence, opener, stop),))

@@ -53,8 +53,8 @@ OPENING = ("det", "number", "adj", "noun", "name", "owner")
 class Sentence:
     """Tagged tokens. Positions from `first` up to `end` leave out the closing punctuation."""
 
-    def __init__(self, text: str, things: Sequence[Span]) -> None:
-        """`things` are the spans of the objects that the sentence claims."""
+    def __init__(self, text: str, things: Sequence[Span], false: Sequence[Span] = ()) -> None:
+        """`things` are the spans of the objects that the sentence claims. Some are `false`."""
         self.text = text
         self.tokens = tokenize(text, (0, len(text)), set())
         tag(self.tokens)
@@ -62,6 +62,7 @@ class Sentence:
         while self.end > self.first and self[self.end - 1].word in (".", "!", "?", "\u2026"):
             self.end -= 1
         self.things = {found[1]: found[0] for span in things if (found := self.locate(span))}
+        self.false = {found[1] for span in false if (found := self.locate(span))}
 
     def __getitem__(self, index: int) -> Token:
         return self.tokens[index]
@@ -75,6 +76,22 @@ class Sentence:
 
     def has(self, wanted: frozenset[str], start: int, end: int) -> bool:
         return any(token.word in wanted for token in self.tokens[start:end])
+
+    def true_things(self, start: int, end: int) -> int:
+        """How many of them have their noun between these characters."""
+        return sum(start < self[noun].end <= end for noun in self.things.keys() - self.false)
+
+    def is_plural(self, start: int) -> bool:
+        """Of the phrase that starts here: so is "two slices of bread", and not "a pair of skis"."""
+        at = start
+        while at < self.end and (self[at].tag not in NOMINAL or self[at + 1].tag in NOMINAL):
+            at += 1
+        return self[at].plural and self[start].word not in ("a", "an")
+
+    def clause_end(self, index: int) -> int:
+        """Where the next clause that has a subject of its own is joined on."""
+        commas = (at for at in range(index, self.end - 2) if self[at].tag == "comma")
+        return next((at for at in commas if self.clause_start(at + 2) == at + 2), self.end)
 
     def is_finite(self, index: int) -> bool:
         token = self[index]
@@ -91,7 +108,9 @@ class Sentence:
             if self._modifies(index - 1):
                 index -= 1
             elif (before.word == "of" and self._is_measure(index - 2)) or (
-                before.tag in ("comma", "conj") and self[index - 2].tag == self[index].tag == "adj"
+                before.tag in ("comma", "conj")
+                and self[index - 2].tag == "adj"
+                and self[index + (self[index].tag == "adv")].tag == "adj"
             ):
                 index -= 2
             else:
@@ -100,7 +119,10 @@ class Sentence:
     def _modifies(self, index: int) -> bool:
         token, after = self[index], self[index + 1]
         if token.tag in ("adv", "ing", "ed"):
-            opened = self[index - 1].tag in ("det", "number", "adj")
+            lead = index - 1 - (self[index - 1].tag == "comma" and self[index - 2].tag == "adj")
+            opened = self[lead].tag in ("det", "number", "adj") and (
+                lead == index - 1 or token.tag == "adv"
+            )
             return after.tag not in ("det", "number") and (opened or token.word == "very")
         if after.tag in ("det", "number"):
             return token.tag == "det"

@@ -1,0 +1,97 @@
+"""Cuts the false claims out of one sentence."""
+
+import re
+from dataclasses import replace
+
+from capcheck.claims.english.markdown import opening
+from capcheck.claims.kinds import kind_of
+from capcheck.claims.repair.cuts import Cut
+from capcheck.claims.repair.dangling import points_back
+from capcheck.claims.repair.grammar import Sentence, with_mended_article
+from capcheck.claims.repair.mentions import Edit, Mention, shifted, within
+
+# A longer run of words is no sentence that the rules know, and would take them quadratic time.
+LONGEST_SENTENCE = 1000
+
+Repaired = tuple[str | None, list[Mention], list[Edit]]
+"""What is left of a text, the claims that it still makes, and the cuts."""
+
+
+def repair_sentence(text: str, mentions: list[Mention], may_cut: bool = True) -> Repaired:
+    """Without `may_cut`, a sentence with a false claim goes whole."""
+    original, edits = text, []
+    while false := [mention for mention in mentions if mention.false]:
+        # Objects first, since their attributes go with them, and the last first.
+        false.sort(key=lambda mention: (mention.is_thing, mention.start), reverse=True)
+        targets = false if may_cut and len(text) <= LONGEST_SENTENCE else []
+        cuts = ((target, _cut(text, mentions, target)) for target in targets)
+        target, cut = next(((target, cut) for target, cut in cuts if cut), (false[0], None))
+        if cut is None:
+            return None, [], [Edit("sentence", target.concept, original)]
+        removed = [text[start:end].strip() for start, end, _ in cut.changes]
+        inserted = [new.strip() for _, _, new in cut.changes]
+        changed = [pair for pair in zip(removed, inserted, strict=True) if pair[0] != pair[1]]
+        edits += [Edit(cut.part, target.concept, *pair) for pair in changed]
+        text, mentions = _apply(text, mentions, cut)
+    if edits and not mentions:
+        return None, [], [Edit("sentence", edits[0].claim, original)]
+    return text, mentions, edits
+
+
+def _cut(text: str, mentions: list[Mention], target: Mention) -> Cut | None:
+    """The grammar sees one statement: no bullet or label, and nothing past a semicolon."""
+    first = opening(text)
+    if target.start < first:
+        return None
+    breaks = [] if "(" in text else [stop.start() for stop in re.finditer("; ", text)]
+    start = max((at + 2 for at in breaks if at < target.start), default=first)
+    end = min((at for at in breaks if at >= target.end), default=len(text))
+    things = [m for m in within(mentions, start, end) if m.is_thing]
+    spans = [(m.start, m.end) for m in things]
+    sentence = Sentence(text[start:end], spans, [(m.start, m.end) for m in things if m.false])
+    tokens = sentence.locate((target.start - start, target.end - start))
+    cut = kind_of(target.kind).cut(sentence, *tokens) if tokens else None
+    if cut and not points_back(text[end:]):
+        cut = Cut(cut.part, tuple((a + start, b + start, new) for a, b, new in cut.changes))
+        return cut if _moved(target, cut) is None else None
+    # What semicolons part may be the items of a list, and not statements.
+    if not breaks or not sentence.has_verb(sentence.first, sentence.end) or ":" in text[first:]:
+        return None
+    if start > first:
+        stop = len(text.rstrip(".!?")) if end == len(text) or points_back(text[end:]) else end
+        return Cut("clause", ((start - 2, stop, ""),))
+    rest = Sentence(text[end + 2 :], ())
+    is_statement = rest[rest.first].tag != "conj" and rest.has_verb(rest.first, rest.end)
+    is_free = is_statement and rest[rest.first + 1].tag != "comma" and not points_back(rest.text)
+    return Cut("clause", ((start, end + 2, ""),)) if is_free else None
+
+
+def _apply(text: str, mentions: list[Mention], cut: Cut) -> tuple[str, list[Mention]]:
+    original = text
+    for start, end, new in reversed(cut.changes):
+        mended = with_mended_article(text[:start] + new, text[end:])
+        # A mended article moves what follows it by one more character.
+        padding = len(mended) - len(text) + end - start - len(new)
+        step = Cut(cut.part, ((start, end, new),))
+        moved = (_moved(mention, step) for mention in mentions)
+        mentions = [shifted(m, padding) if m.start >= start else m for m in moved if m]
+        text = mended
+    first = opening(original)
+    return text[:first] + capitalised(text[first:], like=original[first:]), mentions
+
+
+def _moved(mention: Mention, cut: Cut) -> Mention | None:
+    """Where a claim stands after a cut. None if its last word, which is its head, is gone."""
+    start, end = mention.start, mention.end
+    for low, high, new in reversed(cut.changes):
+        if low < end <= high:
+            return None
+        if high < end:
+            change = len(new) - (high - low)
+            start, end = (start if start < low else max(start, high) + change), end + change
+    return replace(mention, start=start, end=end)
+
+
+def capitalised(text: str, like: str) -> str:
+    first = text[:1].upper()
+    return first + text[1:] if like[:1].isupper() and len(first) == 1 else text
