@@ -137,6 +137,11 @@ def test_what_only_looks_like_a_list_is_not_joined_into_a_new_claim():
     assert without("A man riding a horse and a dog running in a field.", "horse") is None
 
 
+def test_a_stored_claim_that_spans_two_tags_is_not_left_in():
+    mentions = [Mention(0, 3, "tag", "cat", False), Mention(5, 14, "attribute", "red hat", True)]
+    assert repair("cat, red, blue hat", "tags", mentions) is None
+
+
 def test_several_cuts_in_one_sentence():
     caption = "An orange cat on a table with a cup, a bottle and a fork, next to a lamp."
     assert (

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from capcheck.claims.english.markdown import heading_rank, after_bullet, opening
+from capcheck.claims.english.markdown import after_bullet, heading_rank, opening
 from capcheck.claims.english.tag_lists import mixed_parts
 from capcheck.claims.lexicon import singular, words
 from capcheck.claims.repair.dangling import Referents
@@ -64,17 +64,16 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
     standing: list[Mention] = []
     if not all(any(a <= m.start and m.end <= b for a, b in spans) for m in mentions if m.false):
         return None
-    absent = {m.concept for m in mentions if m.is_thing} - {
-        m.concept for m in mentions if not m.false
-    }
+    believed = {mention.concept for mention in mentions if not mention.false}
+    absent = {mention.concept for mention in mentions if mention.is_thing} - believed
     for (start, end), is_tags in parts:
         original, own = caption[start:end], within(mentions, start, end)
         if is_tags:
             text, left, made = repair_tags(original, own)
-        elif style != "report" and referents.are_missed_by(original):
-            text, left, made = None, [], [Edit("dangling", None, original)]
         elif style == "report":
             text, left, made = repair_sentence(original, own, may_cut=False)
+        elif referents.are_missed_by(original):
+            text, left, made = None, [], [Edit("dangling", None, original)]
         else:
             text, left, made = repair_sentence(original, own + unclaimed(original, own, absent))
         if text and texts and not any(texts) and (connective := _CONNECTIVE.match(text)):

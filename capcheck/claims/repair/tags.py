@@ -11,6 +11,8 @@ _BRACKET = re.compile(r"(?<!\\)(?:[(\[{]|(?::\d*\.?\d+)?[)\]}])")
 
 
 def repair_tags(text: str, mentions: list[Mention]) -> Repaired:
+    if torn := [m for m in mentions if m.false and not ITEM.fullmatch(text, m.start, m.end)]:
+        return None, [], [Edit("sentence", torn[0].concept, text)]  # No one item holds the claim.
     body = text.rstrip().removesuffix(".")
     result, opened, gaps = "", "", []
     edits: list[Edit] = []
