@@ -35,6 +35,7 @@ def audit(
     image_column: str | None = None,
     caption_column: str | None = None,
     reference_column: str | None = None,
+    encoding: str | None = None,
     limit: int | None = None,
     sample: int | None = None,
     seed: int = Settings.seed,
@@ -63,6 +64,7 @@ def audit(
         image_column=image_column,
         caption_column=caption_column,
         reference_column=reference_column,
+        encoding=encoding,
         limit=limit,
         sample=sample,
         seed=seed,
@@ -104,6 +106,8 @@ def run_audit(
     if out is not None:
         check_destination(Path(out))
     with open_dataset(data, options) as dataset, Cache() as cache:
+        if out is not None:
+            dataset.check_run_folder(Path(out))
         if settings.detector == "reference" and dataset.data and not options.reference_column:
             raise CapcheckError(
                 "--detector reference needs the trusted captions: add --reference-column C."

@@ -18,6 +18,16 @@ MOST_PLACEHOLDERS = 3
 NOTABLE_MISMATCH = 0.1
 
 
+def notes_on_turned_images(scanned: pl.DataFrame) -> Iterator[Note]:
+    turned = scanned.filter("turned")["image"].unique(maintain_order=True)
+    if count := len(turned):
+        yield Note(
+            code="exif",
+            text=f"{count:,} {'image was' if count == 1 else 'images were'} turned upright by an "
+            f"EXIF tag, such as {turned[0]}. Training code that ignores the tag sees it otherwise.",
+        )
+
+
 def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
     assert record.calibration is not None
     scored = samples.filter(pl.col("score").is_not_null())

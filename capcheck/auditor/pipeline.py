@@ -17,7 +17,12 @@ from capcheck.auditor.evidence.mentions import list_mentions
 from capcheck.auditor.evidence.questioning import Panel
 from capcheck.auditor.images import Images
 from capcheck.auditor.model_roles import Models
-from capcheck.auditor.notes import notes_on_data, notes_on_models, notes_on_patterns
+from capcheck.auditor.notes import (
+    notes_on_data,
+    notes_on_models,
+    notes_on_patterns,
+    notes_on_turned_images,
+)
 from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_pattern
 from capcheck.auditor.patterns.describe import describe, rank, summarize
 from capcheck.auditor.patterns.extent import measure
@@ -90,6 +95,7 @@ class Audit:
             )
         self.record.dataset = _describe_dataset(self.dataset, len(scores.samples), fingerprints)
         self.record.notes += [Note(code="dataset", text=text) for text in self.dataset.notes]
+        self.record.notes += notes_on_turned_images(scores.samples)
         return scores
 
     def _calibrate(self, scores: Scores, images: Images, scanner: Scanner) -> Calibration:

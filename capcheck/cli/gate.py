@@ -70,7 +70,8 @@ def gate_and_exit(
 def refuse_overwriting(
     outputs: list[Path], *, runs: list[Path | None], files: list[Path | None]
 ) -> None:
-    from capcheck.runs.folder import RECORD, TABLES
+    from capcheck.decisions.export.destination import check_file
+    from capcheck.runs.folder import RECORD, TABLES, Run
 
     own = [RECORD, *(f"{table}.parquet" for table in TABLES)]
     inputs = [*filter(None, files), *(run / name for run in filter(None, runs) for name in own)]
@@ -79,3 +80,5 @@ def refuse_overwriting(
         if output.resolve() in taken:
             raise click.UsageError(f"{output} is an input or another output. Give it a new name.")
         taken.add(output.resolve())
+        for run in filter(None, runs):
+            check_file(output, Run(run))

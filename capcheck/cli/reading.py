@@ -17,9 +17,14 @@ reading_options = together(
     click.option(
         "--caption-column",
         metavar="NAME",
-        help="Column of the captions. For tars and sidecar files: txt, or json.FIELD.",
+        help="Column of the captions, such as meta.text. For tars and sidecars: txt or json.FIELD.",
     ),
     click.option("--reference-column", metavar="NAME", help="Column of trusted captions."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="Encoding of the text files, such as cp1250. [default: found from each file]",
+    ),
     click.option(
         "--limit", type=click.IntRange(min=1), metavar="N", help="Read only the first N rows."
     ),

@@ -36,6 +36,8 @@ class Picture:
     key: str
     load: Callable[[], Image] = field(compare=False, repr=False)
     """Gives the image in RGB, or raises `BadImage`."""
+    turned: bool = field(default=False, compare=False)
+    """Whether `load` turns it upright, as its EXIF tag says to."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,7 @@ from capcheck.datasets.errors import NotCaptions
 from capcheck.datasets.formats.base import Record
 from capcheck.datasets.names import is_image_name, listed
 from capcheck.datasets.options import ReadOptions
-
-Column = tuple[str, ...]
-"""A key, and the keys inside it where the value is nested."""
+from capcheck.datasets.places import Column, find, leaves
 
 IMAGE_NAMES = {
     "filename", "image", "imagepath", "filepath", "path", "imagename", "imagefile", "img",
@@ -24,28 +22,12 @@ LESSER_CAPTION_NAMES = {
     "sentences", "raw", "tags",
 }  # fmt: skip
 URL_NAMES = {"url", "imageurl", "imgurl", "link"}
+_BRACKETS = re.compile(r"\[(-?\d*|\*)\]")
 
 
 def plain(name: str) -> str:
     """A name without its case, its spacing, or the number that marks it as a repeat."""
     return re.sub(r" \(\d+\)$|[\W_]", "", name.casefold())
-
-
-def get(record: Any, column: Column | None) -> Any:
-    if column is None:
-        return None
-    for key in column:
-        record = record.get(key) if isinstance(record, dict) else None
-    return record
-
-
-def replaced(record: Record, column: Column, value: Any) -> Record:
-    """A copy with another value, or the record itself if the value is its own."""
-    old = get(record, column)
-    if old is value or old == value:
-        return record
-    key, *inner = column
-    return {**record, key: replaced(record.get(key) or {}, tuple(inner), value) if inner else value}
 
 
 def keys_of(records: Iterable[Any]) -> list[str]:
@@ -70,16 +52,29 @@ def is_text(value: Any) -> bool:
 
 
 def lookup(records: Sequence[Any], wanted: str) -> Column | None:
-    """The column that a user means, where dots lead into nested values."""
-    keys = keys_of(records)
+    """The column that a user means. Dots lead into objects and lists; a number picks an item."""
+    return _lookup(records, (), wanted) or _lookup(records, (), _BRACKETS.sub(r".\1", wanted))
+
+
+def _lookup(records: Sequence[Any], start: Column, wanted: str) -> Column | None:
+    keys = keys_of(value for record in records for _, value in find(record, start))
     alike = [key for key in keys if plain(key) == plain(wanted) != ""]
     if wanted in keys or len(alike) == 1:
-        return (wanted if wanted in keys else alike[0],)
-    outer, _, rest = wanted.partition(".")
-    if rest and (start := lookup(records, outer)):
-        inner = lookup([get(record, start) for record in records], rest)
-        return start + inner if inner else None
+        return (*start, wanted if wanted in keys else alike[0])
+    if start and re.fullmatch(r"-?\d{1,9}", wanted):
+        column = (*start, int(wanted))
+        return column if any(find(record, column) for record in records) else None
+    if start and wanted in ("", "*"):
+        return start
+    for dot in reversed(list(re.finditer(r"\.", wanted))):  # A key may hold dots itself.
+        outer, rest = wanted[: dot.start()], wanted[dot.end() :]
+        if (outer in keys or "." not in outer) and (inner := _lookup(records, start, outer)):
+            return _lookup(records, inner, rest)
     return None
+
+
+def dotted(column: Column) -> str:
+    return ".".join(map(str, column))
 
 
 class Columns:
@@ -94,13 +89,21 @@ class Columns:
     def values(self, key: str) -> list[Any]:
         return [record.get(key) for record in self.records[1:]]
 
+    def names(self) -> str:
+        """For a message: what the options take."""
+        parts = [leaf for record in self.records for leaf in leaves(record)]
+        inner = list(
+            {dotted(column): None for column, value in parts if column[1:] and is_text(value)}
+        )
+        return listed(self.keys, 30) + (f"; inside them: {listed(inner, 30)}" if inner else "")
+
     def named(self, wanted: str | None, option: str) -> Column | None:
         if wanted is None:
             return None
         if column := lookup(self.records, wanted):
             return column
         raise NotCaptions(
-            f"{self.name} has no column '{wanted}'. Its columns are: {listed(self.keys, 30)}. "
+            f"{self.name} has no column '{wanted}'. Its columns are: {self.names()}. "
             f"Give one of them to {option}."
         )
 
@@ -145,7 +148,7 @@ class Columns:
     def missing(self, role: str) -> NotCaptions:
         return NotCaptions(
             f"{self.name} has no column with a usual name for the {role}. Its columns are: "
-            f"{listed(self.keys, 30)}. Name the right one with --{role}-column."
+            f"{self.names()}. Name the right one with --{role}-column."
         )
 
 

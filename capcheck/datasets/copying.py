@@ -3,15 +3,18 @@
 import gzip
 import posixpath
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.files import atomic_path
+from capcheck.datasets import storage
 from capcheck.datasets.images import has_image_header
+from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import Root, unescape
 
 
@@ -20,17 +23,18 @@ class Copy:
         self.out = out
         self.keep = keep
         self.taken: set[str] = set()
+        self.left_out: list[Ignored] = []
+        """Files of kept rows that the copy lacks."""
         self._created: set[str] = set()
-        self._image_at = dict.fromkeys(reserved, "")
+        self._file_at = dict.fromkeys(reserved, "")
 
     def takes(self, sample_id: str) -> bool:
         if sample_id in self.keep:
             self.taken.add(sample_id)
         return sample_id in self.keep
 
-    def caption(self, sample_id: str, old: Any) -> Any:
-        new = self.keep[sample_id]
-        return old if new is None else new
+    def holds(self, name: str) -> bool:
+        return (self.out / unescape(name)).is_file()
 
     @contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
@@ -63,26 +67,56 @@ class Copy:
     def add_image(self, root: Root, image: str, home: str, path: str) -> str:
         """Copy the image that a row calls `path`, and give its path from the folder `home`."""
         wanted = posixpath.normpath(posixpath.join(home, path))
-        if wanted.startswith(("/", "../")) or wanted in (".", ".."):
-            tail = re.sub(r"^(\.\./?|/)+", "", posixpath.normpath(path))
-            tail = "images/" + posixpath.basename(tail) if path.startswith("/") else tail
+        if storage.is_absolute(path) or _leads_out(wanted):
+            tail = re.sub(r"^(\.\./?|/|[A-Za-z]:)+", "", posixpath.normpath(path))
+            tail = "images/" + posixpath.basename(tail) if storage.is_absolute(path) else tail
             wanted, path = posixpath.normpath(posixpath.join(home, tail or "image")), ""
         image = image if "://" in image else posixpath.normpath(image)
         stem, suffix = posixpath.splitext(wanted)
         names = (wanted if number == 1 else f"{stem}-{number}{suffix}" for number in count(1))
-        name = next(name for name in names if self._image_at.get(name, image) == image)
-        if name not in self._image_at:
-            self._image_at[name] = image
+        name = next(name for name in names if self._file_at.get(name, image) == image)
+        if name not in self._file_at:
+            self._file_at[name] = image
             # A table can name any file on the disk, and a copy is made to be passed on.
             with suppress(BadImage):
                 if has_image_header(data := root.read(image)):
                     self.add(name, data)
+                else:
+                    self.left_out.append(Ignored(image, "not an image"))
         if path and name == wanted and ".." not in path.lstrip("./"):
             return path
         return posixpath.relpath("/" + name, "/" + home)
+
+    def add_named_file(self, root: Root, file: str, home: str, path: str) -> None:
+        """Copy another file that a row calls `path`, if it is plainly part of the dataset."""
+        name, location = posixpath.normpath(posixpath.join(home, path)), root.locate(file)
+        if name in self._file_at or storage.kind_of(location) != "file":
+            return
+        self._file_at[name] = file
+        parts = posixpath.normpath(path).split("/")
+        start = location.removesuffix(path)
+        is_inside = not storage.is_absolute(path) and ".." not in parts and not _leads_out(name)
+        if is_inside and storage.is_on_disk(location):
+            is_inside = Path(location).resolve().is_relative_to(Path(start).resolve())
+        if is_inside and not any(map(storage.is_hidden, parts)):
+            self.add_file(name, location)
+        else:
+            self.left_out.append(Ignored(file, "named by a row, but hidden or outside its folder"))
+
+    def add_file(self, name: str, location: str) -> None:
+        """Copy a file of any size as it is."""
+        path = self._free_path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with storage.open_file(location) as source, path.open("xb") as target:
+            shutil.copyfileobj(source, target)
 
     def _free_path(self, name: str) -> Path:
         path = self.out / unescape(name)
         if path.exists() or path.is_symlink():
             raise CapcheckError(f"{path} already exists. Write the copy to a new or empty folder.")
         return path
+
+
+def _leads_out(name: str) -> bool:
+    """On Windows a name such as C:a.jpg does too."""
+    return name == "." or bool(re.match(r"/|\.\.(/|$)|[A-Za-z]:", name))

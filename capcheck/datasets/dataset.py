@@ -3,23 +3,38 @@
 import random
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.types import Sample
-from capcheck.datasets import storage
+from capcheck.datasets import guard, storage, zips
 from capcheck.datasets.copying import Copy
-from capcheck.datasets.errors import READ_ERRORS, describe_damage
+from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
-from capcheck.datasets.names import Root
+from capcheck.datasets.layouts import saved
+from capcheck.datasets.ledger import (
+    ABOUT_THE_DATASET,
+    NO_ROW,
+    Companion,
+    Ignored,
+    Remark,
+    Tally,
+    is_worth_telling,
+)
+from capcheck.datasets.names import Root, unescape
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Source
+from capcheck.datasets.source import Content, Source
+from capcheck.datasets.strays import Surroundings, UsedFiles
 
-_POSITION = re.compile(r"#(\d{1,18})(?=/|$)")
+_POSITION = re.compile(r"#(\d{1,18})(?:@(\d{1,9}))?(?=/|$)")
+_LICENCE = re.compile(r"(licen[cs]e|copying|notice)([-_.][\w.-]*)?", re.IGNORECASE)
+# Enough to learn where a table keeps its images.
+ROWS_GUARDED = 200
 
 
 class Dataset:
@@ -31,17 +46,23 @@ class Dataset:
         data: list[str],
         options: ReadOptions,
         notes: list[str],
+        around: Surroundings | None = None,
         spool: TemporaryDirectory[str] | None = None,
     ) -> None:
         self.data = data
         self.options = options
         self.layout = " + ".join(dict.fromkeys(s.layout for s in sources if s.layout))
-        self.notes = notes
+        self.tally = Tally()
+        """What was passed over or is worth a remark, as far as the reading has come."""
         self.problems: list[str] = []
         """Why some of the data could not be read. Known once `samples()` is exhausted."""
         self.total_rows: int | None = None
         """Known then too, unless `limit` stopped the reading."""
         self._sources = sources
+        self._notes = notes
+        self._around = around or Surroundings()
+        self._tallied: dict[str, int] = {}
+        self._strays_tallied = False
         self._spool = spool
         self._by_name = {source.name: source for source in sources}
         self._roots = list(dict.fromkeys(source.root for source in sources))
@@ -62,6 +83,10 @@ class Dataset:
             self._spool.cleanup()
 
     @property
+    def notes(self) -> list[str]:
+        return self._notes + self.tally.notes()
+
+    @property
     def size_hint(self) -> int | None:
         """About how many samples there are, where that is known without reading them."""
         if self._chosen is not None:
@@ -77,24 +102,23 @@ class Dataset:
                 yield from (sample for row, sample in enumerate(first_rows) if row in chosen)
             return
         rows = 0
-        for source in self._sources:
-            for sample in self._read(source):
-                if rows == self.options.limit:
-                    return
-                rows += 1
-                yield sample
+        for _, sample in self._read_all():
+            if rows == self.options.limit:
+                return
+            rows += 1
+            yield sample
         self.total_rows = rows
 
     def read_image(self, image: str) -> bytes:
         """The bytes of a sample's `image`."""
         if holder := self._holder(image):
-            return holder[0].read_inside(holder[1])
+            return holder[0].read_inside(*holder[1:])
         return self._root_of(image).read(image)
 
     def image_file_bytes(self, image: str) -> int:
         """The size of an image's own file, or 0 in an archive. Raises `BadImage` if missing."""
         if holder := self._holder(image):
-            holder[0].check_inside(holder[1])
+            holder[0].check_inside(*holder[1:])
             return 0
         return self._root_of(image).find(image)[1]
 
@@ -107,7 +131,7 @@ class Dataset:
         partial = self.options.limit or self.options.sample or self._chosen is not None
         parts = []
         for index, source in enumerate(self._sources):
-            part = Dataset([source], self.data, self.options, self.notes)
+            part = Dataset([source], self.data, self.options, self._notes)
             if partial:
                 part._chosen = [self._choose()[index]]
                 part.problems = [p for p in self.problems if p.startswith(f"{source.name} ")]
@@ -115,8 +139,25 @@ class Dataset:
                 parts.append(part)
         return parts
 
-    def write(self, out: Path, keep: Mapping[str, str | None]) -> None:
-        """Copy the samples in `keep`. A string replaces the caption, and None leaves it."""
+    def check_run_folder(self, out: Path) -> None:
+        """A run may lie beside the captions, where readers pass over it, but not among images."""
+        first = chain.from_iterable(
+            islice(until_damage(s.samples()), ROWS_GUARDED) for s in self._sources
+        )
+        images = [
+            s.image for s in islice(first, ROWS_GUARDED) if s.image and not self._holder(s.image)
+        ]
+        names = [source.name for source in self._sources]
+        places = guard.footprint(self.data, self.options.images, names, images)
+        homes = {*self.data, *(source.location for source in self._sources)}
+        apart = [place for place in places if place not in homes]
+        guard.refuse_inside(out, apart, "Give -o a folder outside it.")
+
+    def write(self, out: Path, keep: Mapping[str, str | None]) -> list[Ignored]:
+        """Copy the samples in `keep`. A string replaces the caption, and None leaves it.
+
+        Gives what the copy lacks besides the other samples and their files.
+        """
         copy = Copy(Path(out), keep, [source.name for source in self._sources])
         try:
             copy.out.mkdir(parents=True, exist_ok=True)
@@ -125,6 +166,10 @@ class Dataset:
                 source.write(copy)
                 if keep and len(copy.taken) == taken:  # Other libraries stumble on an empty shard.
                     copy.discard(source.name)
+            saved.describe(copy, self._sources)
+            left_out = list(self._rest(copy))
+            for name in self._zips_in(copy):
+                zips.pack(copy.out / unescape(name))
         except OSError as error:
             raise CapcheckError(
                 f"Cannot write the copy in {out}: {error}. "
@@ -135,15 +180,16 @@ class Dataset:
                 f"{len(lost):,} of the rows to keep are not in the dataset, such as {lost[0]}. "
                 "It has changed or cannot be read, so audit it again."
             )
+        return left_out
 
     def source_bytes(self) -> int:
         """The size of the caption files and archives, without images that lie in folders."""
         return sum(storage.size_of(at) for s in self._sources for at in s.caption_files())
 
-    def _holder(self, image: str) -> tuple[Source, int] | None:
+    def _holder(self, image: str) -> tuple[Source, int, int] | None:
         for match in _POSITION.finditer(image):
             if source := self._by_name.get(image[: match.start()]):
-                return source, int(match[1])
+                return source, int(match[1]), int(match[2] or 1)
         return None
 
     def _root_of(self, image: str) -> Root:
@@ -151,9 +197,64 @@ class Dataset:
             raise BadImage("missing image: the row names none")
         return next((root for root in self._roots if image.startswith(root.label)), self._roots[0])
 
-    def _read(self, source: Source) -> Iterator[Sample]:
+    def _rest(self, copy: Copy) -> Iterator[Ignored]:
+        """Copy the licence, and give whatever else is part of no row."""
+        used = UsedFiles()
+        for source in self._sources:
+            for found in until_damage(self._contents(source, used)):
+                if isinstance(found, Ignored) and is_worth_telling(found):
+                    yield found
+        for stray in used.strays(chain(self._around.listings(), used.neighbourhood())):
+            if not is_worth_telling(stray) or copy.holds(stray.name):
+                continue
+            location = self._root_of(stray.name).locate(stray.name)
+            is_licence = stray.reason == NO_ROW and _LICENCE.fullmatch(storage.base_name(location))
+            if is_licence and storage.kind_of(location) == "file":
+                copy.add_file(stray.name, location)
+            elif not (copy.out / unescape(stray.name)).is_dir():
+                yield stray
+        yield from dict.fromkeys(copy.left_out)
+
+    def _zips_in(self, copy: Copy) -> list[str]:
+        """The copy's folders that were zips, the innermost first."""
+        folders = (path for path in copy.out.rglob("*.[zZ][iI][pP]") if path.is_dir())
+        names = sorted((path.relative_to(copy.out).as_posix() for path in folders), reverse=True)
+        return [name for name in names if storage.is_zip(self._root_of(name).locate(name))]
+
+    def _contents(self, source: Source, used: UsedFiles | None) -> Iterator[Content]:
+        if used is None:
+            yield from source.contents()
+            return
+        used.add(source.root, source.name or ".")
+        for found in source.contents():
+            if isinstance(found, Companion):
+                used.add(source.root, found.name)
+            elif isinstance(found, Sample) and found.image and not self._holder(found.image):
+                used.add(source.root, found.image)
+            yield found
+
+    def _read_all(self) -> Iterator[tuple[int, Sample]]:
+        """Each sample after the index of its source. In the end, the strays are tallied too."""
+        used = UsedFiles() if self._around.folders and not self._strays_tallied else None
+        for index, source in enumerate(self._sources):
+            yield from ((index, sample) for sample in self._read(source, used))
+        for stray in used.strays(self._around.listings()) if used else ():
+            is_about = ABOUT_THE_DATASET.match(storage.base_name(stray.name))
+            if stray.name not in self._around.explained and not is_about:
+                self.tally.add(stray)
+        self._strays_tallied = True
+
+    def _read(self, source: Source, used: UsedFiles | None = None) -> Iterator[Sample]:
+        heard = 0
         try:
-            yield from source.samples()
+            for found in self._contents(source, used):
+                if isinstance(found, Sample):
+                    yield found
+                elif isinstance(found, Ignored | Remark):
+                    heard += 1
+                    if heard > self._tallied.get(source.name, 0):  # Else an earlier pass had it.
+                        self._tallied[source.name] = heard
+                        self.tally.add(found)
         except READ_ERRORS as error:
             if (problem := describe_damage(source.name or ".", error)) not in self.problems:
                 self.problems.append(problem)
@@ -176,7 +277,8 @@ class Dataset:
         return chosen
 
     def _draw(self) -> list[Collection[int]]:
-        counts = [sum(1 for _ in self._read(source)) for source in self._sources]
+        rows_in = Counter(index for index, _ in self._read_all())
+        counts = [rows_in[index] for index in range(len(self._sources))]
         starts = [0, *accumulate(counts)]
         self.total_rows = starts[-1]
         size = min(self.options.sample or 0, self.total_rows)

@@ -10,11 +10,14 @@ from capcheck.datasets.errors import READ_ERRORS, Damaged, NotCaptions
 from capcheck.datasets.formats import delimited, jsondoc, text
 from capcheck.datasets.formats.base import Format, Record
 from capcheck.datasets.formats.jsonl import JsonLines
+from capcheck.datasets.formats.text import TextFile
 from capcheck.datasets.images import has_image_header
+from capcheck.datasets.layouts.chat import Chat, conversation_in
 from capcheck.datasets.layouts.coco import Coco, CocoResults
 from capcheck.datasets.layouts.flickr8k import Flickr8k, is_token_file
 from capcheck.datasets.layouts.karpathy import Karpathy, is_karpathy
-from capcheck.datasets.layouts.llava import Llava, is_llava
+from capcheck.datasets.layouts.keyed import Keyed, is_keyed
+from capcheck.datasets.layouts.label_studio import LabelStudio, is_task
 from capcheck.datasets.layouts.table import Table
 from capcheck.datasets.names import Root, extension, listed
 from capcheck.datasets.options import ReadOptions
@@ -24,10 +27,8 @@ ROWS_PROBED = 200
 # A caption can bring a NUL or two. A binary file begins with more.
 STRAY_NULS = 3
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save the sheet as CSV",
+    b"PK\x03\x04": "a spreadsheet or a zip. Name a zip *.zip, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"\xff\xff\xff\xff": "an Arrow file. Convert it with Dataset.to_parquet",
-    b"ARROW1": "an Arrow file. Convert it to parquet",
     b"BZh9": "compressed with bzip2. Decompress it, or use gzip",
     b"\xfd7zXZ": "compressed with xz. Decompress it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Decompress it, or use gzip",
@@ -52,20 +53,18 @@ def open_table(location: str, root: Root, options: ReadOptions) -> Source:
     """Raises `NotCaptions`, or one of `READ_ERRORS`, for a file that yields nothing."""
     name = root.name_of(location)
     head = text.read_head(location)
-    if head.startswith(b"PAR1"):
-        return _open_parquet(location, root, options)
-    start = text.decode(head).lstrip()
+    if head.startswith((b"PAR1", b"\xff\xff\xff\xff", b"ARROW1")):
+        return _open_columnar(location, head, root, options)
+    file = TextFile(location, options.encoding)
+    start = text.unmarked(head.decode(file.encoding, "replace")).lstrip()
     _refuse_other_formats(name, head, start)
-    if kind_by_name(location) == "parquet":
-        raise Damaged("is not a parquet file")
-    if is_token_file(start):
-        source: Source = Flickr8k(location, root)
-    else:
-        source = _open_text(location, start, root, options)
-    if text.is_windows_text(head):
-        source.notes.append(
-            f"{name} is not UTF-8 and is read as Windows-1252. If that is wrong, save it as UTF-8."
-        )
+    if (kind := kind_by_name(location)) in ("parquet", "arrow"):
+        raise Damaged(f"is not {'an Arrow' if kind == 'arrow' else 'a parquet'} file")
+    source = (
+        Flickr8k(file, root) if is_token_file(start) else _open_text(file, start, root, options)
+    )
+    if not options.encoding and (remark := text.guessed(file.encoding)):
+        source.notes.append(f"{remark}: {name}.")
     return source
 
 
@@ -81,29 +80,33 @@ def _refuse_other_formats(name: str, head: bytes, start: str) -> None:
         raise NotCaptions(f"{name} is not a table, a tar or a parquet file.")
 
 
-def _open_parquet(location: str, root: Root, options: ReadOptions) -> Source:
+def _open_columnar(location: str, head: bytes, root: Root, options: ReadOptions) -> Source:
+    from capcheck.datasets.formats.arrow import Arrow
     from capcheck.datasets.formats.parquet import Parquet
     from capcheck.datasets.layouts.embedded import Embedded, image_column
 
-    table = Parquet(location)
+    table = Parquet(location) if head.startswith(b"PAR1") else Arrow(location)
     columns = Columns(root.name_of(location), _first_records(table, root), table.schema.names)
     if key := image_column(table, columns, options):
-        return Embedded(table, root, columns, options, key)
-    return _open_rows(table, root, columns, options)
+        source: Source = Embedded(table, root, columns, options, key)
+    else:
+        source = _open_rows(table, root, columns, options)
+    source.gives_way |= isinstance(table, Arrow)
+    return source
 
 
-def _open_text(location: str, start: str, root: Root, options: ReadOptions) -> Source:
-    name, kind = root.name_of(location), kind_by_name(location)
+def _open_text(file: TextFile, start: str, root: Root, options: ReadOptions) -> Source:
+    name, kind = root.name_of(file.location), kind_by_name(file.location)
     table: Format | None
     if start[0] == "[" and (kind.startswith("json") or start[1:].lstrip().startswith("{")):
-        table = jsondoc.JsonArray(location)
+        table = jsondoc.JsonArray(file)
     elif kind in ("jsonl", "ndjson"):
-        table = JsonLines(location)
+        table = JsonLines(file)
     elif start[0] == "{":
-        table = _in_object(location, name)
+        table = _in_object(file, name)
     elif kind == "json":
         raise Damaged("is not valid JSON: it begins with neither [ nor {")
-    elif not (table := delimited.sniff(location, partial(roles_named, options=options))):
+    elif not (table := delimited.sniff(file, partial(roles_named, options=options))):
         raise NotCaptions(
             f"{name} is not a table of images and captions: it has one column, and begins "
             f"{start.splitlines()[0][:60]!r}. Separate the columns with commas, tabs, ; or |."
@@ -111,6 +114,8 @@ def _open_text(location: str, start: str, root: Root, options: ReadOptions) -> S
     columns = Columns(name, _first_records(table, root), getattr(table, "columns", ()))
     if isinstance(table, _CocoAnnotations):
         return Coco(table, root, columns, options)
+    if isinstance(table, jsondoc.JsonMapping):
+        return Keyed(table, root, columns, options)
     return _open_rows(table, root, columns, options)
 
 
@@ -118,15 +123,17 @@ class _CocoAnnotations(jsondoc.JsonArray):
     """Annotations that come with a list of images."""
 
 
-def _in_object(location: str, name: str) -> Format:
+def _in_object(file: TextFile, name: str) -> Format:
     """The records of a file that begins with a JSON object."""
-    found = jsondoc.outline(location)
+    found = jsondoc.outline(file)
     arrays = found.first_records
-    is_one_row = any(plain(key) in IMAGE_NAMES - {"images"} for key in found.keys)
+    is_one_row = any(plain(key) in IMAGE_NAMES - {"images"} for key in found.values)
+    if not found.continues and not arrays and is_keyed(found.values, is_one_row):
+        return jsondoc.JsonMapping(file)
     if found.continues or (is_one_row and "annotations" not in arrays):
-        return JsonLines(location)
+        return JsonLines(file)
     if "file_name" in arrays.get("images", ()) and "image_id" in arrays.get("annotations", ()):
-        table: Format = _CocoAnnotations(location, "annotations")
+        table: Format = _CocoAnnotations(file, "annotations")
         table.size = found.sizes["annotations"]
         return table
     keys = [key for key, first in arrays.items() if roles_named(list(first), ReadOptions()) == 2]
@@ -136,12 +143,13 @@ def _in_object(location: str, name: str) -> Format:
     if len(keys) != 1:
         raise NotCaptions(
             f"{name} is a JSON object with {'several lists' if keys else 'no list'} of records. "
-            f"Its keys are: {listed(found.keys)}. Save one list of objects, each with an image and "
-            "a caption."
+            f"Its keys are: {listed(list(found.values))}. Save one list of objects, each with an "
+            "image and a caption."
         )
-    table = jsondoc.JsonArray(location, keys[0])
-    table.size = found.sizes[keys[0]]
-    return table
+    array = jsondoc.JsonArray(file, keys[0])
+    array.size = found.sizes[keys[0]]
+    array.other_lists = [key for key in arrays if key and key != keys[0]]
+    return array
 
 
 def _first_records(table: Format, root: Root) -> list[Record]:
@@ -166,8 +174,10 @@ def _first_records(table: Format, root: Root) -> list[Record]:
 
 
 def _open_rows(table: Format, root: Root, columns: Columns, options: ReadOptions) -> Source:
-    if options.caption_column in (None, "conversations") and any(map(is_llava, columns.records)):
-        return Llava(table, root, columns, options)
+    if talk := conversation_in(columns, options, holds_images=False):
+        return Chat(table, root, columns, options, talk)
+    if any(map(is_task, columns.records)) and not columns.image_candidates():
+        return LabelStudio(table, root, columns, options)
     if options.caption_column in (None, "sentences") and any(map(is_karpathy, columns.records)):
         return Karpathy(table, root, columns, options)
     if "image_id" in columns.keys and options.image_column in (None, "image_id"):

@@ -1,12 +1,13 @@
 """Find the folder that a file's image paths start from."""
 
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
-from capcheck.datasets.names import listed
+from capcheck.datasets.names import extension, listed
 
 PATHS_TRIED = 16
 # For a caption file of which only some images were downloaded.
@@ -40,27 +41,44 @@ def nearby(folder: str, widely: bool) -> Iterator[list[str]]:
     yield [folder]
     inside = subfolders(folder)
     yield [child for child in inside if widely or _is_for_images(child)]
-    if not widely:
-        return
-    yield [inner for child in inside for inner in subfolders(child)][:FOLDERS_TRIED]
     above = storage.parent(folder)
-    is_part = _CAPTION_FOLDER.fullmatch(storage.base_name(folder))
-    beside = [other for other in subfolders(above) if is_part or _is_for_images(other)]
-    yield [above, *beside]
-    yield [inner for other in beside if _is_for_images(other) for inner in subfolders(other)]
+    if widely:
+        yield [inner for child in inside for inner in subfolders(child)][:FOLDERS_TRIED]
+        is_part = _CAPTION_FOLDER.fullmatch(storage.base_name(folder))
+        beside = [other for other in subfolders(above) if is_part or _is_for_images(other)]
+        yield [above, *beside]
+        yield [inner for other in beside if _is_for_images(other) for inner in subfolders(other)]
+    # Last, since a zip often lies beside the folder that came out of it.
+    zips = _image_zips(folder) + (_image_zips(above) if widely else [])
+    yield zips
+    yield [inner for archive in zips for inner in subfolders(archive)]
+
+
+def _image_zips(folder: str) -> list[str]:
+    try:
+        names = storage.list_folder(folder).files
+    except OSError:
+        return []
+    zips = [name for name in names if extension(name) == "zip" and _is_for_images(name[:-4])]
+    return [storage.join(folder, name) for name in zips[:FOLDERS_TRIED]]
 
 
 def count_found(folder: str, paths: Iterable[str]) -> int:
-    places = (path if path.startswith("/") else storage.join(folder, path) for path in paths)
+    places = (path if storage.is_absolute(path) else storage.join(folder, path) for path in paths)
     return sum(storage.kind_of(place) == "file" for place in places)
 
 
-def find_folder(file: str, groups: Iterable[list[str]], paths: Iterator[str]) -> str | None:
+def find_folder(
+    file: str,
+    groups: Iterable[list[str]],
+    paths: Iterator[str],
+    count: Callable[[str, list[str]], int] = count_found,
+) -> str | None:
     """The nearest folder that has some of the `paths` which `file` lists."""
     first = list(islice(paths, PATHS_TRIED))
     later: list[str] = []
     for group in groups:
-        counts = {folder: count_found(folder, first) for folder in group}
+        counts = {folder: count(folder, first) for folder in group}
         if not any(counts.values()):
             later = later or list(islice(paths, PATHS_TRIED_AT_LAST))
             counts = {folder: _count_listed(folder, later) for folder in group if later}
@@ -73,7 +91,7 @@ def best_folder(file: str, counts: dict[str, int]) -> str | None:
     """Of the folders that have images, the one that the file is named after, or the only one."""
     found = [folder for folder, count in counts.items() if count]
     name = storage.base_name(file)
-    named = [folder for folder in found if storage.base_name(folder) in name]
+    named = [folder for folder in found if storage.base_name(folder).removesuffix(".zip") in name]
     fullest = [folder for folder in found if counts[folder] == max(counts.values())]
     for folders in (named, fullest):
         if len(folders) == 1:
@@ -82,7 +100,8 @@ def best_folder(file: str, counts: dict[str, int]) -> str | None:
         return None
     raise CapcheckError(
         f"The images that {file} names are in more than one folder: "
-        f"{listed([storage.base_name(folder) for folder in fullest])}. Choose one with --images."
+        f"{listed([storage.base_name(folder) for folder in fullest])}. Choose one, as in "
+        f"--images {shlex.quote(fullest[0])}"
     )
 
 

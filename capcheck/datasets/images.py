@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
@@ -26,7 +26,7 @@ _warning_filters = threading.Lock()
 
 
 def picture_of(data: bytes) -> Picture:
-    return Picture(digest(data), partial(decode_image, data, MODEL_SIDE))
+    return Picture(digest(data), partial(decode_image, data, MODEL_SIDE), _is_turned(data))
 
 
 def decode_image(data: bytes, min_side: int | None = None) -> Image.Image:
@@ -109,6 +109,15 @@ def _open(data: bytes) -> Image.Image:
     # Pillow warns of sizes that are refused just after, and of metadata that is never used.
     with _warning_filters, warnings.catch_warnings(action="ignore"):
         return Image.open(io.BytesIO(data), formats=_formats())
+
+
+def _is_turned(data: bytes) -> bool:
+    """Whether an EXIF tag turns the image. Training code that ignores the tag sees another one."""
+    with suppress(Exception):
+        image = _open(data)
+        if image.format != "PNG" or "exif" in image.info:  # To look further would decode it.
+            return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
+    return False
 
 
 def _check_shape(width: int, height: int) -> None:

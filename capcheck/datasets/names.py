@@ -36,10 +36,11 @@ def unescape(name: str) -> str:
     return _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name) if "\\" in name else name
 
 
-def listed(names: list[str], most: int = 12) -> str:
-    """Names for a message."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return escape(", ".join(name[:80] for name in names[:most])) + more
+def listed(names: list[str], most: int = 12, total: int = 0) -> str:
+    """Names for a message. They may be only the first of `total`."""
+    total = max(total, len(names))
+    more = f" and {total - most:,} more" if total > most else ""
+    return escape(", ".join(name[:120] for name in names[:most])) + more
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ class Root:
     def locate(self, name: str) -> str:
         name = unescape(name)
         if not storage.is_url(name):
-            is_absolute = name.startswith("/")
+            is_absolute = storage.is_absolute(name)
             return name if is_absolute else storage.join(self.location, name[len(self.label) :])
         if self.images and name.startswith(self.images + "/"):
             return storage.join(self.images, name[len(self.images) :])

@@ -15,10 +15,12 @@ from capcheck.datasets import arguments, storage
 from capcheck.datasets.dataset import Dataset
 from capcheck.datasets.errors import READ_ERRORS, describe_damage
 from capcheck.datasets.images import decode_image
+from capcheck.datasets.layouts.chat import Conversation
 from capcheck.datasets.layouts.pairs import Pairs
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.recognise import Recogniser
 from capcheck.datasets.source import Source
+from capcheck.datasets.strays import Surroundings
 
 # After this many bad images in a row, the rest of a file is taken to be the same.
 IMAGES_TRIED = 50_000
@@ -53,8 +55,9 @@ def open_dataset(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  
 def _image_folder(argument: str) -> str:
     folder = arguments.absolute(argument)
     # Web servers do not say what is a folder.
-    if not storage.is_web(folder) and storage.kind_of(folder) != "directory":
-        raise CapcheckError(f"--images {folder} is not a folder. Check the path.")
+    is_folder = storage.is_web(folder) or storage.kind_of(folder) == "directory"
+    if not is_folder and not storage.is_zip(folder):
+        raise CapcheckError(f"--images {folder} is not a folder or a zip. Check the path.")
     return folder
 
 
@@ -64,18 +67,21 @@ def _open_files(given: list[Any], options: ReadOptions) -> Dataset:
     data = [arguments.absolute(item) for item in given]
     sources: dict[str, Source] = {}
     notes = []
+    around = Surroundings()
     try:
         for root, locations in arguments.by_root(arguments.expand(data), options.images).items():
             recogniser = Recogniser(root, options)
             sources |= {source.location: source for source in recogniser.sources(locations)}
             notes += recogniser.notes
+            around.folders += [(root, folder) for folder in recogniser.folders]
+            around.explained.update(recogniser.explained)
     except OSError as error:
         raise CapcheckError(f"Cannot read the data: {error}. Check your access to it.") from error
     _require_pair(list(sources.values()), ", ".join(data[:3]), options)
     notes = list(dict.fromkeys(chain(notes, *(source.notes for source in sources.values()))))
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES:,} more notes like these are left out."]
-    return Dataset(list(sources.values()), data, options, notes)
+    return Dataset(list(sources.values()), data, options, notes, around)
 
 
 def _open_pairs(pairs: Iterable[Any], options: ReadOptions) -> Dataset:
@@ -89,7 +95,7 @@ def _open_pairs(pairs: Iterable[Any], options: ReadOptions) -> Dataset:
     except BaseException:
         spool.cleanup()
         raise
-    return Dataset([source], [], options, [], spool)
+    return Dataset([source], [], options, [], spool=spool)
 
 
 def _require_pair(sources: list[Source], name: str, options: ReadOptions) -> None:
@@ -138,8 +144,9 @@ def _advice(source: Source, sample: Sample, reason: str) -> str:
     example = f"For example, row {sample.id}: {reason}."
     if reason.startswith("image is a URL"):
         return f"{example} Download the images with img2dataset, then audit its output."
-    if reason.startswith("not a caption"):
-        return f"{example} If the answers are captions, add --caption-column conversations."
+    talk = getattr(source, "captions", None)
+    if reason.startswith("not a caption") and isinstance(talk, Conversation):
+        return f"{example} If the answers are captions, add --caption-column {talk.key}."
     if "caption" in reason.partition(":")[0]:
         return f"{example} If the captions are elsewhere, name them with --caption-column."
     if sample.image and not sample.image.startswith(f"{source.name}#"):

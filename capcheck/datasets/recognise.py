@@ -9,14 +9,15 @@ from capcheck.datasets.errors import READ_ERRORS, NotCaptions, describe_damage
 from capcheck.datasets.files import is_tar, kind_by_name, open_table
 from capcheck.datasets.layouts import sidecar, webdataset
 from capcheck.datasets.layouts.members import TEXT_EXTENSIONS, choose_fields
+from capcheck.datasets.layouts.pairing import Roles
 from capcheck.datasets.names import Root, is_image_name, listed
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, UnreadableSource
 from capcheck.datasets.survey import Survey, is_shard_record, stem_of, survey
 
 LAYOUTS = (
-    "capcheck reads tables (CSV, TSV, JSONL, JSON, parquet), COCO, Karpathy and LLaVA files, "
-    "WebDataset tars, and images with a .txt or .caption of the same name."
+    "capcheck reads tables (CSV, TSV, JSONL, JSON, parquet, Arrow), conversations, COCO, Karpathy "
+    "and Label Studio files, WebDataset tars, and images with a .txt or .caption of the same name."
 )
 
 
@@ -25,7 +26,11 @@ class Recogniser:
         self.root = root
         self.options = options
         self.notes: list[str] = []
-        self._roles: dict[str, webdataset.Roles] = {}
+        self.explained: list[str] = []
+        """The files in folders that are not read, and that need no more said of them."""
+        self._roles: dict[str, Roles] = {}
+        self.folders: list[str] = []
+        """Those of which every file is to be accounted for."""
         self._refusals: list[NotCaptions] = []
 
     def sources(self, locations: dict[str, bool]) -> list[Source]:
@@ -33,7 +38,10 @@ class Recogniser:
         files = [location for location, is_folder in locations.items() if not is_folder]
         found, taken = self._named_images(files)
         for location, is_folder in locations.items():
-            if is_folder:
+            if is_folder and storage.is_zip(location):
+                found += self._in_zip(location)
+            elif is_folder:
+                self.folders.append(location)
                 found += self._in_folder(location)
             elif location not in taken and not is_shard_record(location, locations):
                 found.append(self._open(location))
@@ -52,6 +60,14 @@ class Recogniser:
             return webdataset.WebDataset(location, self.root, self._roles[folder])
         except READ_ERRORS as error:
             return UnreadableSource(location, self.root, describe_damage("", error).strip())
+
+    def _in_zip(self, location: str) -> list[Source]:
+        try:
+            storage.list_folder(location)
+        except OSError as error:
+            return [UnreadableSource(location, self.root, describe_damage("", error).strip())]
+        self.folders.append(location)
+        return self._in_folder(location)
 
     def _open_each(self, locations: list[str]) -> list[Source]:
         """Files without captions are passed over, unless they are shards of ones that have them."""
@@ -85,11 +101,10 @@ class Recogniser:
                 self._refusals.append(error)
                 self.notes.append(f"Images in {folder} are read only where a table lists them.")
                 continue
-            for file in files:
+            companions = {name for stem in stems for name in groups.get(stem, {}).values()}
+            for file in (file for file in files if storage.parent(file) == folder):
                 stem = storage.base_name(stem_of(file))
-                if storage.parent(file) == folder and (
-                    stem in stems or kind_by_name(file) in TEXT_EXTENSIONS
-                ):
+                if storage.base_name(file) in companions or kind_by_name(file) in TEXT_EXTENSIONS:
                     taken.add(file)
                     stems.add(stem)
             found.append(sidecar.Sidecars(folder, self.root, fields, self.options, stems))
@@ -112,9 +127,23 @@ class Recogniser:
         elif not sidecars and images:
             self.notes.append(f"{images:,} images have no caption file in or above their folder.")
         if not found and not sidecars:
+            found = self._in_zips([file for file in seen.unread if kind_by_name(file) == "zip"])
+        if not found and not sidecars:
             raise self._nothing_found(folder, images, seen.unread)
         self._note_unread(seen, found, sidecars)
         return found + sidecars
+
+    def _in_zips(self, zips: list[str]) -> list[Source]:
+        """Only for a folder that holds nothing else, since a zip often lies beside its contents."""
+        found, refusals = [], self._refusals
+        for location in zips:
+            try:
+                found += self._in_zip(location)
+            except NotCaptions as error:
+                self.folders.remove(location)
+                refusals.append(error)
+        self._refusals = refusals
+        return found
 
     def _sidecars(self, folder: str, seen: Survey) -> list[Source]:
         if not seen.captioned:
@@ -132,6 +161,8 @@ class Recogniser:
 
     def _one_dataset(self, folder: str, tables: list[Source]) -> list[Source]:
         """Files of one layout are shards or splits. Files of several may be anything."""
+        if any(source.layout and not source.gives_way for source in tables):
+            tables = [source for source in tables if not source.gives_way]
         readable = [source for source in tables if source.layout]
         if len({source.layout for source in readable}) > 1:
             names = listed([f"{source.name} ({source.layout})" for source in readable])
@@ -147,24 +178,34 @@ class Recogniser:
 
     def _note_unread(self, seen: Survey, found: list[Source], sidecars: list[Source]) -> None:
         read = {source.location for source in found + sidecars}
+        entered = [f"{at}/" for s in found for at in (s.location, *s.image_folders())]
+        files = seen.tars + seen.tables + seen.unread
+        zips = [
+            f
+            for f in files
+            if kind_by_name(f) == "zip" and any(at.startswith(f"{f}/") for at in entered)
+        ]
         left = [
             self.root.name_of(file)
-            for file in seen.tars + seen.tables + seen.unread
-            if file not in read and not (storage.parent(file) in read and file.endswith(".txt"))
+            for file in files
+            if file not in read
+            and file not in zips
+            and not (storage.parent(file) in read and file.endswith(".txt"))
         ]
+        self.explained += [*left, *map(self.root.name_of, seen.records + zips)]
         if left:
             self.notes.append(f"Not read: {listed(left)}. To audit one of them, give it as DATA.")
 
-    def _nothing_found(self, folder: str, images: int, unread: list[str]) -> CapcheckError:
+    def _nothing_found(self, folder: str, images: int, unread: list[str]) -> NotCaptions:
         found = f"{images:,} images but no captions" if images else "no images and no captions"
         reasons = sorted(dict.fromkeys(map(str, self._refusals)), key=lambda r: "-column" not in r)
         if any("-column" in reason or "img2dataset" in reason for reason in reasons):
             reasons.sort(key=lambda reason: "img2dataset" not in reason)
-            return CapcheckError(f"No usable pair in {folder}. {' '.join(reasons[:3])}")
-        if packed := [storage.base_name(file) for file in unread if not file.endswith(".txt")]:
+            return NotCaptions(f"No usable pair in {folder}. {' '.join(reasons[:3])}")
+        if packed := [storage.base_name(f) for f in unread if not f.endswith((".txt", ".zip"))]:
             reasons.insert(0, f"Unpack or convert {listed(packed, 3)}.")
         lines = [f"No usable pair in {folder}: it holds {found}.", *reasons[:2], LAYOUTS]
-        return CapcheckError(" ".join(lines))
+        return NotCaptions(" ".join(lines))
 
 
 def _series(location: str) -> str:

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from capcheck.core.errors import BadImage
+from capcheck.core.files import encoding_of
 from capcheck.core.types import Sample
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import Damaged
+from capcheck.datasets.ledger import Companion, Ignored, Remark
 from capcheck.datasets.limits import MAX_CAPTION_CHARACTERS
 from capcheck.datasets.names import Root
 
@@ -25,9 +27,14 @@ class Unusable(NamedTuple):
     reason: str
 
 
+Content = Sample | Companion | Ignored | Remark
+
+
 class Source(ABC):
     layout: str
     size_hint: int | None = None
+    gives_way = False
+    """Whether a folder's other caption files are read in its place. It often repeats them."""
 
     def __init__(self, location: str, root: Root) -> None:
         self.location = location
@@ -36,24 +43,31 @@ class Source(ABC):
         self.notes: list[str] = []
 
     @abstractmethod
-    def samples(self) -> Iterator[Sample]:
-        """Raises one of `READ_ERRORS` after the last sample that could be read."""
+    def contents(self) -> Iterator[Content]:
+        """The samples, and an account of all else. Raises one of `READ_ERRORS` where that ends."""
 
     @abstractmethod
     def write(self, copy: Copy) -> None: ...
 
+    def samples(self) -> Iterator[Sample]:
+        yield from (found for found in self.contents() if isinstance(found, Sample))
+
     def caption_files(self) -> list[str]:
         return [self.location]
+
+    def image_folders(self) -> list[str]:
+        """Those that the rows' paths start from."""
+        return []
 
     def images_hint(self) -> str:
         """What to try when none of the images is found."""
         return "Check that the images are there, or choose them with --image-column."
 
-    def check_inside(self, position: int) -> None:  # noqa: B027 (most layouts know from the row)
+    def check_inside(self, position: int, view: int = 1) -> None:  # noqa: B027 (most layouts know from the row)
         """Raise `BadImage` if that image is missing, where this is cheap to find out."""
 
-    def read_inside(self, position: int) -> bytes:
-        """The image named `FILE#POSITION`, in layouts that hold their images."""
+    def read_inside(self, position: int, view: int = 1) -> bytes:
+        """The image named `FILE#POSITION` or `FILE#POSITION@VIEW`, where the file holds it."""
         raise BadImage(f"missing image: {self.name} holds no images")
 
 
@@ -66,24 +80,11 @@ class UnreadableSource(Source):
         super().__init__(location, root)
         self.damage = damage
 
-    def samples(self) -> Iterator[Sample]:
+    def contents(self) -> Iterator[Content]:
         raise Damaged(self.damage)
 
     def write(self, copy: Copy) -> None:
         """It has no sample to keep."""
-
-
-def numbered(row_id: str, value: Any) -> list[tuple[str, Any]]:
-    """A sample id for each caption of a row."""
-    if isinstance(value, list) and value:
-        return [(f"{row_id}#{number}", item) for number, item in enumerate(value, 1)]
-    return [(row_id, value)]
-
-
-def kept_captions(copy: Copy, row_id: str, value: Any) -> Any:
-    """What is left of a row's caption or list of captions, as a list that is empty if nothing."""
-    kept = [copy.caption(key, item) for key, item in numbered(row_id, value) if copy.takes(key)]
-    return [kept] if kept and isinstance(value, list) and value else kept
 
 
 def make_sample(
@@ -96,7 +97,7 @@ def make_sample(
 ) -> Sample:
     caption, caption_problem = _caption(value)
     if reference is not None:
-        texts = (_caption(item) for _, item in numbered("", reference))
+        texts = map(_caption, reference if isinstance(reference, list) else [reference])
         reference = "\n".join(text for text, fault in texts if text and not fault) or None
     return Sample(key, image, caption, read, reference, problem or caption_problem)
 
@@ -114,7 +115,7 @@ def _refuse(reason: str) -> bytes:
 def _caption(value: Any) -> tuple[str | None, str | None]:
     """The caption, and why it cannot be scored."""
     if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+        value = value.decode(encoding_of(value), "replace")
     if not isinstance(value, str):
         if isinstance(value, Unusable):
             return None, value.reason

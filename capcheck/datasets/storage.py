@@ -1,4 +1,7 @@
-"""Files by location: an absolute path or an fsspec URL. Every failure is an `OSError`."""
+"""Files by location: an absolute path with forward slashes, or an fsspec URL.
+
+A location can lead into a zip, as in `/data/photos.zip/a.jpg`. Every failure is an `OSError`.
+"""
 
 import errno
 import glob
@@ -8,18 +11,24 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, cast
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets.limits import MAX_NESTING
+from capcheck.datasets.zips import Zip
 
 # Big enough to stream well, and small enough that fetching one image wastes little.
 REMOTE_BLOCK_BYTES = 2**20
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://[^/]*)(.*)", re.DOTALL)
-_LITTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
+OPEN_ZIPS = 8
+_DRIVE = re.compile(r"([A-Za-z]:|//[^/]+/[^/]+)(/.*|)", re.DOTALL)
+_ZIP = re.compile(r"\.zip(?=/)", re.IGNORECASE)
+_CLUTTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"}
+_LITTER = re.compile(r"\.(_|DS_Store|git|capcheck|cache|ipynb_checkpoints)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +36,9 @@ class Listing:
     location: str
     folders: list[str]
     files: list[str]
+    hidden: list[str]
+    unreachable: list[str]
+    """Of a zip's members."""
 
 
 def is_url(location: str) -> bool:
@@ -37,9 +49,22 @@ def is_web(location: str) -> bool:
     return location.startswith(("http://", "https://"))
 
 
+def is_absolute(path: str) -> bool:
+    """On any system, since a table that was written on one is read on another."""
+    return path[:1] == "/" or (path[1:3] == ":/" and path[0].isalpha())
+
+
+def is_zip(location: str) -> bool:
+    return location.lower().endswith(".zip") and kind_of(location) == "file"
+
+
+def is_on_disk(location: str) -> bool:
+    return not is_url(location) and _in_zip(location) is None
+
+
 def split_host(location: str) -> tuple[str, str]:
-    """`s3://bucket` and `/key`, without a web address's query. A local path has no host."""
-    match = _URL.match(location)
+    """`s3://bucket` and `/key`, without a web address's query. A drive or a share is a host."""
+    match = _URL.match(location) or _DRIVE.fullmatch(location)
     if not match:
         return "", location
     return match[1], (match[2].partition("?")[0] if is_web(location) else match[2]) or "/"
@@ -55,16 +80,42 @@ def join(folder: str, name: str) -> str:
 
 def parent(location: str) -> str:
     host, path = split_host(location)
-    return join(host, posixpath.dirname(path)) if host else posixpath.dirname(path)
+    return join(host, posixpath.dirname(path)) if is_url(host) else host + posixpath.dirname(path)
 
 
 def base_name(location: str) -> str:
     return split_host(location)[1].rpartition("/")[2]
 
 
+def is_hidden(name: str) -> bool:
+    return name in _CLUTTER or (name.startswith(".") and name not in (".", ".."))
+
+
 def is_litter(name: str) -> bool:
-    """Hidden files, and what file managers leave behind."""
-    return name in _LITTER or (name.startswith(".") and name not in (".", ".."))
+    """Hidden, and known to come from a file manager or a tool."""
+    return name in _CLUTTER or bool(_LITTER.match(name))
+
+
+def _in_zip(location: str) -> tuple[Zip | None, str] | None:
+    """The zip that a location leads into, and the path there. No zip if `..` leads out again."""
+    for match in _ZIP.finditer(location):
+        archive, inner = location[: match.end()], posixpath.normpath(location[match.end() + 1 :])
+        if opened := _open_zip(archive, None if is_url(archive) else _status(archive)):
+            if inner.partition("/")[0] == "..":
+                return None, join(parent(archive), inner[3:])
+            return opened, "" if inner == "." else inner
+    return None
+
+
+def _status(location: str) -> object:
+    with suppress(OSError):
+        return details(location)
+    return None
+
+
+@lru_cache(OPEN_ZIPS)
+def _open_zip(location: str, version: object) -> Zip | None:
+    return Zip(open_file(location)) if kind_of(location) == "file" else None
 
 
 @contextmanager
@@ -93,6 +144,8 @@ def _remote(location: str) -> Iterator[tuple[Any, str]]:
 
 def details(location: str) -> tuple[str, int, str]:
     """The kind ("file", "directory" or "other"), the size, and a mark that every write changes."""
+    if inside := _in_zip(location):
+        return inside[0].details(inside[1]) if inside[0] else details(inside[1])
     if is_url(location):
         with _remote(location) as (system, path):
             info = system.info(path)
@@ -121,6 +174,8 @@ def size_of(location: str) -> int:
 
 
 def open_file(location: str) -> IO[bytes]:
+    if inside := _in_zip(location):
+        return inside[0].open(inside[1]) if inside[0] else open_file(inside[1])
     if not is_url(location):
         return Path(location).open("rb")
     with _remote(location) as (system, path):
@@ -128,7 +183,7 @@ def open_file(location: str) -> IO[bytes]:
 
 
 def read_bytes(location: str, size: int, start: int = 0) -> bytes:
-    if is_url(location):
+    if is_url(location) and not _in_zip(location):
         with _remote(location) as (system, path):
             return system.cat_file(path, start=start, end=start + size) if size else b""
     with open_file(location) as file:
@@ -146,7 +201,14 @@ def open_content(location: str) -> Iterator[IO[bytes]]:
 
 
 def list_folder(location: str) -> Listing:
-    if is_url(location):
+    """A zip lists as a folder does."""
+    unreachable = []
+    if inside := _in_zip(location + "/"):
+        archive, inner = inside
+        if not archive:
+            return list_folder(inner)
+        found, unreachable = archive.entries(inner), [] if inner else archive.unreachable
+    elif is_url(location):
         with _remote(location) as (system, path):
             found = [
                 (base_name(info["name"].rstrip("/")), info["type"] == "directory")
@@ -156,9 +218,11 @@ def list_folder(location: str) -> Listing:
     else:
         with os.scandir(location) as entries:
             found = [(entry.name, entry.is_dir()) for entry in entries]
-    found = sorted(entry for entry in found if not is_litter(entry[0]))
+    hidden = sorted(name for name, _ in found if is_hidden(name))
+    found = sorted(entry for entry in found if not is_hidden(entry[0]))
     folders = [name for name, is_folder in found if is_folder]
-    return Listing(location, folders, [name for name, is_folder in found if not is_folder])
+    files = [name for name, is_folder in found if not is_folder]
+    return Listing(location, folders, files, hidden, unreachable)
 
 
 def walk(location: str, above: tuple[str, ...] = ()) -> Iterator[Listing]:
@@ -177,6 +241,7 @@ def walk(location: str, above: tuple[str, ...] = ()) -> Iterator[Listing]:
 def find(pattern: str) -> list[str]:
     """The locations that match a glob."""
     if not is_url(pattern):
-        return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (an absolute pattern)
+        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (an absolute pattern)
+        return sorted(match.replace(os.sep, "/") for match in matches)
     with _remote(pattern) as (system, path):
         return sorted(system.unstrip_protocol(match) for match in system.glob(path))

@@ -1,20 +1,20 @@
 """What lies in a folder and below it, sorted by the layouts that it could belong to."""
 
 import posixpath
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
 from capcheck.datasets.files import kind_by_name
-from capcheck.datasets.layouts import sidecar
+from capcheck.datasets.layouts import saved, sidecar
 from capcheck.datasets.layouts.members import SAMPLES_PROBED, TEXT_EXTENSIONS, Example
 from capcheck.datasets.layouts.table import METADATA_NAMES
 from capcheck.datasets.options import ReadOptions
 
-TABLE_KINDS = {"csv", "tsv", "jsonl", "ndjson", "json", "parquet", "token"}
+TABLE_KINDS = {"csv", "tsv", "jsonl", "ndjson", "json", "parquet", "arrow", "token"}
 # These may hold part of the data, and no layout reads them.
-UNREAD_KINDS = {"zip", "arrow", "tfrecord", "7z", "rar", "zst", "xz", "bz2", "xlsx", "lemmas"}
+UNREAD_KINDS = {"zip", "tfrecord", "7z", "rar", "zst", "xz", "bz2", "xlsx", "lemmas"}
 # Past this many, text files are the labels or captions of single images, and not tables.
 TEXT_FILES_TRIED = 50
 FOLDERS_PROBED = 4
@@ -26,6 +26,8 @@ class Survey:
     tars: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    records: list[str] = field(default_factory=list)
+    """Files that only describe the shards beside them."""
     image_folders: dict[str, int] = field(default_factory=dict)
     """Those that no metadata file covers, with the number of images in each."""
     captioned: int = 0
@@ -33,15 +35,21 @@ class Survey:
     examples: list[Example] = field(default_factory=list)
 
 
+def listings(folder: str) -> Iterator[storage.Listing]:
+    """A folder and those below it, but for runs that are kept beside their data."""
+    for listing in storage.walk(folder):
+        if "audit.json" in listing.files and listing.location != folder:
+            listing.folders.clear()
+        else:
+            yield listing
+
+
 def survey(folder: str, options: ReadOptions) -> Survey:
     found = Survey()
     covered: tuple[str, ...] = ()
     texts: list[str] = []
-    for listing in storage.walk(folder):
+    for listing in listings(folder):
         here = listing.location
-        if "audit.json" in listing.files and here != folder:  # A run that is kept beside its data.
-            listing.folders.clear()
-            continue
         if metadata := _metadata(listing):
             found.metadata.append(metadata)
             covered += (here + "/",)
@@ -50,8 +58,14 @@ def survey(folder: str, options: ReadOptions) -> Survey:
             _note_images(found, here, groups, options, is_top=here == folder)
         names = [name for g in groups if not sidecar.images_in(g) for name in g.values()]
         siblings = {storage.join(here, name) for name in names + listing.folders}
-        for file in (storage.join(here, name) for name in names):
-            if file != metadata and not is_shard_record(file, siblings):
+        shards = saved.shards(listing)
+        found.tables += [storage.join(here, name) for name in shards or ()]
+        for name, file in ((name, storage.join(here, name)) for name in names):
+            # Beside its shards, a saved dataset has their description, and perhaps caches.
+            is_saved = shards is not None and name.endswith((".arrow", *saved.FILES))
+            if is_saved or name == saved.SPLITS or is_shard_record(file, siblings):
+                found.records.append(file)
+            elif file != metadata:
                 # Flickr8k comes with a second token file, whose words are cut to their stems.
                 kind = "lemmas" if file.endswith(".lemma.token.txt") else kind_by_name(file)
                 found.tars += [file] * (kind == "tar")

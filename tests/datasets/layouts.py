@@ -1,10 +1,12 @@
 """The same few pairs, saved in every layout, by the ecosystem's own library where there is one."""
 
+import base64
 import csv
 import gzip
 import io
 import json
 import tarfile
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +60,18 @@ def put_tar(path, members):
             header.size = len(data)
             tar.addfile(header, io.BytesIO(data))
     return path
+
+
+def put_zip(path, members):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members:
+            archive.writestr(name, content)
+    return path
+
+
+def numbered():
+    return list(enumerate(CAPTIONS))
 
 
 def jsonl(rows):
@@ -273,6 +287,167 @@ def llava(folder):
         for name, c in zip(put_images(folder / "images"), CAPTIONS, strict=True)
     ]
     return put(folder / "chat.json", json.dumps(rows))
+
+
+def messages(*turns):
+    return [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
+
+
+def parts(text, **image):
+    return [
+        *({"type": key, key: value} for key, value in image.items()),
+        {"type": "text", "text": text},
+    ]
+
+
+@layout("chat messages")
+def llama_factory(folder):
+    rows = [
+        {
+            "messages": messages("<image>Narrate this photo.", r["caption"]),
+            "images": [r["file_name"]],
+        }
+        for r in records(folder)
+    ]
+    return put(folder / "train.json", json.dumps(rows, indent=1))
+
+
+@layout("chat messages")
+def content_parts(folder):
+    system = {"role": "system", "content": "You help."}
+    turns = [
+        messages(
+            parts("Describe it.", image=f"file://{folder}/{r['file_name']}"), parts(r["caption"])
+        )
+        for r in records(folder)
+    ]
+    return put(folder / "train.jsonl", jsonl({"messages": [system, *own]} for own in turns))
+
+
+@layout("chat messages")
+def openai_with_images_inline(folder):
+    uris = ["data:image/png;base64," + base64.b64encode(png(n)).decode() for n, _ in numbered()]
+    turns = [messages(parts("What is this?", image_url={"url": uris[n]}), c) for n, c in numbered()]
+    return put(folder / "train.jsonl", jsonl({"messages": own} for own in turns))
+
+
+def put_parquet(path, table):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(table), path, row_group_size=3)
+    return path
+
+
+def embedded(number):
+    return {"bytes": png(number), "path": f"{number}.png"}
+
+
+@layout("LLaVA conversations in parquet")
+def conversations_in_parquet(folder):
+    request = "<image>\nWrite an exhaustive depiction of the given image."
+    table = {
+        "image": [embedded(n) for n, _ in numbered()],
+        "conversations": [conversation(request, caption) for caption in CAPTIONS],
+    }
+    return put_parquet(folder / "train.parquet", table)
+
+
+@layout("Hugging Face parquet")
+def lists_of_images_in_parquet(folder):
+    table = {"images": [[embedded(n)] for n, _ in numbered()], "caption": CAPTIONS}
+    return put_parquet(folder / "train.parquet", table)
+
+
+@layout("Hugging Face arrow")
+def saved_to_disk(folder):
+    import datasets
+
+    rows = {"image": [embedded(n) for n, _ in numbered()], "text": CAPTIONS}
+    table = datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image())
+    splits = {"test": table.select([0]), "train": table.select(range(1, len(table)))}
+    datasets.DatasetDict(splits).save_to_disk(
+        folder, num_shards={"test": 1, "train": len(table) - 1}
+    )
+    return folder
+
+
+@layout("JSON keyed by image")
+def kohya_metadata(folder):
+    put_images(folder / "images", "shot.v{}.png")
+    rows = {
+        f"shot.v{n}": {"caption": caption, "train_resolution": [8, 10]} for n, caption in numbered()
+    }
+    return put(folder / "meta_cap.json", json.dumps(rows, indent=2))
+
+
+@layout("JSON keyed by image")
+def captions_by_path(folder):
+    rows = {row["file_name"]: row["caption"] for row in records(folder)}
+    return put(folder / "captions.json", json.dumps(rows))
+
+
+def text_area(*texts, **region):
+    return {"result": [{"type": "textarea", "value": {"text": list(texts), **region}}]}
+
+
+@layout("Label Studio export")
+def label_studio(folder):
+    tasks = [
+        {
+            "data": {"captioning": f"/data/local-files/?d={row['file_name']}"},
+            "annotations": [
+                {**text_area("Skipped"), "was_cancelled": True},
+                text_area("A region", x=1, y=2),
+                text_area(row["caption"]),
+            ],
+        }
+        for row in records(folder)
+    ]
+    return put(folder / "export.json", json.dumps(tasks))
+
+
+@layout("jsonl table")
+def data_juicer(folder):
+    rows = [
+        {"text": f"<__dj__image>\n{row['caption']} <|__dj__eoc|>", "images": [row["file_name"]]}
+        for row in records(folder)
+    ]
+    return put(folder / "dataset.jsonl", jsonl(rows))
+
+
+@layout("sidecar files")
+def onetrainer(folder):
+    put_images(folder)
+    for n, caption in numbered():
+        put(folder / f"{n}.txt", caption)
+        put(folder / f"{n}-masklabel.png", png(n + 50))
+        put(folder / f"{n}.meta.json", json.dumps({"n": n}))
+    return folder
+
+
+@layout("sidecar files")
+def zip_of_images(folder):
+    members = [
+        m for n, c in numbered() for m in ((f"set/{n}.png", png(n)), (f"set\\{n}.png.txt", c))
+    ]
+    return put_zip(folder / "photos.zip", [*members, ("__MACOSX/set/._0.png", "litter")])
+
+
+@layout("imagefolder")
+def metadata_beside_a_zip(folder):
+    put_zip(folder / "images.zip", [(f"images/{n}.png", png(n)) for n, _ in numbered()])
+    rows = [{"file_name": f"images/{n}.png", "text": caption} for n, caption in numbered()]
+    put(folder / "metadata.csv", delimited(rows))
+    return folder
+
+
+@layout("WebDataset")
+def tar_of_dotted_names(folder):
+    members = [
+        (f"shot_jpg.rf.{n}a7f.{kind}", data)
+        for n, c in numbered()
+        for kind, data in (("png", png(n)), ("txt", c))
+    ]
+    return put_tar(folder / "00000.tar", members)
 
 
 @layout("Flickr8k tokens")

@@ -1,6 +1,10 @@
 """Whole audits, with the toy models."""
 
+import io
+import json
+
 import pytest
+from PIL import Image
 
 import capcheck
 from tests import world
@@ -37,3 +41,22 @@ def test_a_cut_shard_is_inconclusive(cli, tmp_path):
     verdict = cli("gate", tmp_path / "run")
     assert verdict.exit_code == 3
     assert "0.tar is cut short" in " ".join(verdict.output.split())
+
+
+def test_a_run_counts_turned_images_and_its_export_lists_what_it_leaves(cli, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for n, (png, caption) in enumerate(world.make_pairs(12)[0]):
+        if n in (3, 5):
+            png = layouts.encoded(Image.open(io.BytesIO(png)).rotate(90, expand=True), exif=exif)
+        layouts.put(tmp_path / f"data/{n}.png", png)
+        layouts.put(tmp_path / f"data/{n}.txt", caption)
+    layouts.put(tmp_path / "data/dataset.toml", "")
+    run = capcheck.audit(tmp_path / "data", tmp_path / "run", judge=None, progress=False)
+    notes = " ".join(note.text for note in run.record.notes)
+    assert "2 images were turned upright by an EXIF tag, such as 3.png" in notes
+    assert "part of no row: dataset.toml" in notes
+
+    assert "Not in the copy: dataset.toml" in cli("export", run.path, "-o", tmp_path / "out").output
+    listed = json.loads((tmp_path / "out/.capcheck/left_out.jsonl").read_text())
+    assert listed == {"name": "dataset.toml", "reason": "part of no row"}

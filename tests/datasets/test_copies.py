@@ -192,3 +192,113 @@ def test_a_copy_never_replaces_a_file_or_loses_a_row(tmp_path):
     assert contents(tmp_path) == before
     with pytest.raises(CapcheckError, match="not in the dataset, such as gone"):
         copy(table, tmp_path / "out", {"gone": None})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", 'id,image,text,x\r\n"007", 0.png ,OLD,"a ""b"""\r\n'),
+        ("a.csv", 'image;text;x\n"0.png";"OLD";1.10\n'),
+        ("a.tsv", 'image\ttext\tx\n.\\0.png\tOLD\t"12 \n'),
+        ("a.txt", "0.png#3   OLD\n"),
+        (
+            "a.jsonl",
+            '{"n":0.12345678901234567890, "image":"0.png","text" : "OLD","x":[1e400,"\\u00e9"]}\n',
+        ),
+        ("a.json", '[\n{\n  "image": "0.png",\n  "text": "OLD",\n  "x": 1.10\n}\n]\n'),
+        ("a.json", '{\n"0": {"x": 1E2, "caption": "OLD"}\n}\n'),
+        ("a.jsonl", '{"images": ["0.png"], "text": "<__dj__image>\\nOLD <|__dj__eoc|>"}\n'),
+        ("0.json", '{ "x": 1.10,\n  "caption": "OLD" }\n'),
+    ],
+)
+def test_a_repair_changes_only_the_caption(name, text, tmp_path):
+    put(tmp_path / "data/0.png", png(0))
+    put(tmp_path / "data" / name, text.replace("OLD", "A cat and a dog"))
+    [sample] = open_dataset(tmp_path / "data").samples()
+    out = copy(tmp_path / "data", tmp_path / "out", {sample.id: "A cat"})
+    assert (out / name).read_bytes() == text.replace("OLD", "A cat").encode()
+
+
+def test_columns_that_python_cannot_hold_are_carried_through(tmp_path):
+    late = pa.array([2**62] * 5, pa.timestamp("us"))
+    table = {
+        "image": [layouts.embedded(n) for n in range(5)],
+        "meta": pa.StructArray.from_arrays([pa.array(CAPTIONS), late], ["text", "when"]),
+        "when": late,
+        "name": pa.array(list("abcde"), pa.string_view()),
+        "blob": pa.array([b"a", b"b", b"c", b"d", b"e"], pa.binary_view()),
+    }
+    path = layouts.put_parquet(tmp_path / "data/a.parquet", table)
+    out = copy_some(path, tmp_path / "out", caption_column="meta.text")
+    assert read(out, caption_column="meta.text") == KEPT
+    copied = pq.read_table(out / "a.parquet")
+    assert copied.schema == pq.read_schema(path)
+    assert copied["when"].equals(pa.chunked_array([late[:3]]))
+    assert copied["meta"].combine_chunks().field("when").equals(late[:3])
+    assert copied.select(["name", "blob"]).to_pydict() == {
+        "name": list("bce"),
+        "blob": [b"b", b"c", b"e"],
+    }
+
+
+def test_masks_and_side_files_travel_with_their_images(tmp_path):
+    out = copy_some(layouts.onetrainer(tmp_path / "data"), tmp_path / "out")
+    ends = (".png", ".txt", "-masklabel.png", ".meta.json")
+    assert {path.name for path in out.iterdir()} == {f"{n}{end}" for n in (1, 2, 4) for end in ends}
+    assert (out / "2-masklabel.png").read_bytes() == png(52)
+
+
+@pytest.mark.parametrize("given", ["", "a.jsonl"])
+def test_other_files_are_copied_or_listed(given, tmp_path):
+    data = tmp_path / "data"
+    rows = [
+        {**row, "more": {"latents": f"lat/{n}.npy"}} for n, row in enumerate(layouts.records(data))
+    ]
+    rows[2]["more"]["latents"], rows[4]["more"]["latents"] = "../private.npy", "lat/link.npy"
+    for name in (
+        "lat/0.npy",
+        "lat/1.npy",
+        "../private.npy",
+        "LICENSE",
+        "dataset.toml",
+        "images/1.json",
+    ):
+        put(data / name, name)
+    (data / "lat/link.npy").symlink_to(tmp_path / "private.npy")
+    put(data / "a.jsonl", jsonl(rows))
+
+    left_out = open_dataset(data / given).write(
+        tmp_path / "out", {f"a.jsonl:{n}": None for n in (2, 3, 5)}
+    )
+    assert {entry.name for entry in left_out} == {
+        "dataset.toml",
+        "images/1.json",
+        "../private.npy",
+        "lat/link.npy",
+    }
+    others = {path.name for path in contents(tmp_path / "out") if path.suffix != ".png"}
+    assert others == {"a.jsonl", "1.npy", "LICENSE"}
+
+
+def test_load_from_disk_reads_the_copy(tmp_path):
+    import datasets
+
+    source = layouts.saved_to_disk(tmp_path / "data")
+    splits = datasets.load_from_disk(copy_some(source, tmp_path / "out"))
+    assert list(splits) == ["train"]
+    assert [(number_of(encoded(row["image"])), row["text"]) for row in splits["train"]] == KEPT
+    states = [
+        json.loads((at / "train/state.json").read_text()) for at in (source, tmp_path / "out")
+    ]
+    assert states[0]["_fingerprint"] != states[1]["_fingerprint"]
+
+
+def test_a_dropped_answer_leaves_the_image_part_in_the_conversation(tmp_path):
+    put(tmp_path / "0.png", png(0))
+    first, second = (layouts.parts(text, image="0.png") for text in ("Describe it.", "Caption it."))
+    turns = layouts.messages(first, "A dog", "Caption it.", "A cat")
+    path = put(tmp_path / "a.jsonl", jsonl([{"messages": turns}]))
+    out = copy(path, tmp_path / "out", {"a.jsonl:1#2": None})
+    assert json.loads((out / "a.jsonl").read_text()) == {
+        "messages": layouts.messages(second, "A cat")
+    }

@@ -11,7 +11,7 @@ import pytest
 
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import ReadOptions, open_dataset
-from capcheck.datasets.layouts.llava import asks_for_caption
+from capcheck.datasets.layouts.requests import asks_for_caption
 from capcheck.datasets.preview import preview
 from tests.datasets import layouts
 from tests.datasets.layouts import (
@@ -193,6 +193,45 @@ def test_a_delivery_in_several_layouts_is_read_whole(tmp_path):
     assert any("Not read: more.zip" in note for note in dataset.notes)
 
 
+def test_a_folders_zips_and_newer_layouts_give_way_to_what_they_repeat(tmp_path):
+    layouts.zip_of_images(tmp_path)
+    assert read(tmp_path) == PAIRS
+    layouts.captions_by_path(tmp_path)
+    layouts.csv_table(tmp_path)
+    dataset = open_dataset(tmp_path)
+    assert (dataset.layout, read(tmp_path)) == ("csv table", PAIRS)
+    assert dataset.notes[0].startswith("Not read: captions.json, photos.zip.")
+
+
+def test_a_table_in_a_zip_and_a_zip_as_the_image_folder(tmp_path):
+    members = [(f"images/{n}.png", png(n)) for n, _ in PAIRS]
+    rows = [{"image": f"../images/{n}.png", "text": caption} for n, caption in PAIRS]
+    archive = layouts.put_zip(tmp_path / "a.zip", [*members, ("texts/a.jsonl", jsonl(rows))])
+    assert read(archive) == PAIRS
+    table = put(tmp_path / "b.jsonl", jsonl(rows).replace("../", ""))
+    assert read(table, images=str(archive)) == PAIRS
+
+
+def test_a_cut_zip_and_a_lost_arrow_shard_are_named(tmp_path):
+    whole = layouts.zip_of_images(tmp_path / "zips")
+    put(tmp_path / "zips/cut.zip", whole.read_bytes()[:-30])
+    max(layouts.saved_to_disk(tmp_path / "saved").rglob("*.arrow")).unlink()
+    for folder, rows, name in (("zips", 5, "cut.zip"), ("saved", 4, "train/data-00003")):
+        dataset = open_dataset(tmp_path / folder)
+        assert len(list(dataset.samples())) == rows
+        assert [problem[: len(name)] for problem in dataset.problems] == [name]
+
+
+def test_several_images_in_a_row_of_parquet(tmp_path):
+    images = [[layouts.embedded(0), layouts.embedded(1)], [], [layouts.embedded(2)]]
+    path = layouts.put_parquet(tmp_path / "a.parquet", {"images": images, "text": list("abc")})
+    dataset = open_dataset(path)
+    assert read(path) == [(0, "a"), (1, "a"), "missing image", (2, "c")]
+    assert dataset.read_image(list(dataset.samples())[1].image) == png(1)
+    dataset.write(tmp_path / "out", {"a.parquet:1@2": None})
+    assert read(tmp_path / "out") == [(1, "a")]
+
+
 def test_lists_of_captions_and_of_views(tmp_path):
     put_images(tmp_path)
     rows = [
@@ -262,6 +301,10 @@ def test_llava_rows_that_are_not_captions_are_unscored(tmp_path):
         ("What do you see happening in this image?", True),
         ("What's in the photo?", True),
         ("What is this?", True),
+        ("Narrate the contents of the image with precision.", True),
+        ("Write an exhaustive depiction of the given image.", True),
+        ("<|image_1|>Put this photo into words.", True),
+        ("Count the dogs that are depicted in the image.", False),
         ("What colour is the car shown in detail in the image?", False),
         ("What is the man holding?", False),
         ("Explain why this image is funny.", False),

@@ -49,6 +49,33 @@ def test_ways_to_name_the_same_shards(shards, monkeypatch):
         assert all(argument.startswith(str(shards)) for argument in dataset.data)
 
 
+@pytest.mark.parametrize(
+    "name", ["csv_table", "coco", "kohya", "webdataset_shards", "zip_of_images"]
+)
+def test_windows_paths(name, tmp_path, monkeypatch):
+    """Simulated: folders named C: and D: in the working directory stand for the drives."""
+    monkeypatch.chdir(tmp_path)
+    data = layouts.LAYOUTS[name][1](tmp_path / "C:/data")
+    dataset = open_dataset(str(data.relative_to(tmp_path)).replace("/", "\\"))
+    assert dataset.data[0].startswith("C:/data")
+    assert list(map(outcome, dataset.samples())) == PAIRS
+    assert ids(dataset) == ids(open_dataset(data))
+    dataset.write(tmp_path / "out", dict.fromkeys(ids(dataset)))
+    assert read(tmp_path / "out") == PAIRS
+
+
+def test_paths_on_another_drive(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layouts.csv_table(tmp_path / "D:")
+    rows = [{"image": path, "text": "A cat"} for path in ("D:/images/0.png", "D:\\images\\1.png")]
+    put(tmp_path / "C:/a.jsonl", jsonl(rows))
+    dataset = open_dataset("file:///C:/a.jsonl")
+    assert [sample.image for sample in dataset.samples()] == ["D:/images/0.png", "D:/images/1.png"]
+    dataset.write(tmp_path / "out", dict.fromkeys(ids(dataset)))
+    assert (tmp_path / "out/images/1.png").read_bytes() == png(1)
+    assert read(["C:\\a.jsonl", "D:\\pairs.csv"]) == [(0, "A cat"), (1, "A cat"), *PAIRS]
+
+
 def test_the_same_name_in_two_folders_gives_two_ids(tmp_path):
     dataset = open_dataset([layouts.csv_table(tmp_path / "a"), layouts.csv_table(tmp_path / "b")])
     assert ids(dataset)[::5] == ["a/pairs.csv:1", "b/pairs.csv:1"]
@@ -58,6 +85,9 @@ def test_the_same_name_in_two_folders_gives_two_ids(tmp_path):
     ("data", "options", "message"),
     [
         ("part-{00..03}.jsonl", {}, "part-03.jsonl .* does not exist"),
+        ("{0..99999999999}.tar", {}, "more than 1,000,000 files"),
+        ("{0..9999}/{a,{0..999}}.tar", {}, "more than 1,000,000 files"),
+        ("{0..99999999..9999999}.tar", {}, "0.tar .* does not exist"),
         ("*.tar", {}, "Nothing matches"),
         ("0.png", {}, "no .txt or .caption"),
         ("nosuchscheme://a/b", {}, "Cannot open"),

@@ -1,5 +1,7 @@
 import gzip
 import json
+import re
+import shlex
 
 import pytest
 
@@ -10,11 +12,14 @@ from tests.datasets.layouts import (
     CAPTIONS,
     delimited,
     jsonl,
+    messages,
     outcome,
+    png,
     put,
     put_images,
     read,
     records,
+    text_area,
 )
 
 PAIRS = list(enumerate(CAPTIONS))
@@ -69,6 +74,34 @@ def test_line_breaks_in_quotes(table):
 def test_a_stray_quote_does_not_swallow_the_rows_after_it(table):
     path = table('image\ttext\n0.png\t"A pizza\n1.png\tA cat\n2.png\tA 12"\n3.png\t"Last\n')
     assert read(path) == [(0, '"A pizza'), (1, "A cat"), (2, 'A 12"'), (3, '"Last')]
+
+
+@pytest.mark.parametrize("delimiter", "\t,|")
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("last", [3, 20])
+def test_stray_quotes_among_names_with_spaces(delimiter, order, last, table, tmp_path):
+    captions = [f"Caption {n}" for n in range(24)]
+    captions[2], captions[last] = '"A pizza', 'A pizza of 12"'
+    names = [put(tmp_path / f"my photo {n}.png", png(n)).name for n in range(24)]
+    rows = [("image", "text"), *zip(names, captions, strict=True)]
+    path = table("".join(delimiter.join(row[::order]) + "\n" for row in rows))
+    assert read(path) == list(enumerate(captions))
+
+
+def test_a_stray_quote_among_names_without_extensions(table):
+    path = table('file\ttext\n0\t"A pizza\n1\tA cat\n2\tA 12"\n')
+    assert read(path) == [(0, '"A pizza'), (1, "A cat"), (2, 'A 12"')]
+
+
+def test_a_quoted_cell_whose_second_line_looks_like_a_row(table):
+    dataset = open_dataset(table('image,text\n0.png,"A list:\n1.png, a cat"\n2.png,A dog\n'))
+    assert list(map(outcome, dataset.samples())) == [(0, "A list:\n1.png, a cat"), (2, "A dog")]
+    assert dataset.notes == ["A quoted cell takes in a line that looks like a row: a.csv line 2."]
+
+
+def test_a_token_file_with_spaces_for_a_tab(table):
+    path = table("0.png#0 A cat, asleep\n1.png#0\tA dog\n2.png#1   A bus\n", "tokens.txt")
+    assert read(path) == [(0, "A cat, asleep"), (1, "A dog"), (2, "A bus")]
 
 
 def test_a_row_with_too_many_cells_is_not_guessed_at(table):
@@ -175,3 +208,69 @@ def test_named_columns(table):
     assert (outcome(sample), sample.reference) == ((0, "A cat"), "one\ntwo")
     with pytest.raises(CapcheckError, match=r"no column 'c'.*a, b, text.*--reference-column"):
         read(path, reference_column="c")
+
+
+NESTED = {"a.b": [{"file": "0.png"}], "turns": [{"says": ["one"]}, {"says": ["two", "three"]}]}
+
+
+@pytest.mark.parametrize(
+    ("column", "captions"),
+    [
+        ("turns.says", ["one", "two", "three"]),
+        ("turns[].says", ["one", "two", "three"]),
+        ("turns.1.says", ["two", "three"]),
+        ("turns[0].says[0]", ["one"]),
+        ("turns.-1.says.-1", ["three"]),
+    ],
+)
+def test_column_names_reach_into_lists(table, tmp_path, column, captions):
+    options = {"image_column": "a.b.0.file", "caption_column": column}
+    dataset = open_dataset(table(jsonl([NESTED]), "a.jsonl"), ReadOptions(**options))
+    samples = list(dataset.samples())
+    assert list(map(outcome, samples)) == [(0, caption) for caption in captions]
+    dataset.write(tmp_path / "out", {samples[-1].id: "New"})
+    assert read(tmp_path / "out", **options) == [(0, "New")]
+
+
+def following_advice(path):
+    """Read a file as a user does who takes the option that each refusal offers."""
+    options = {}
+    for _ in range(4):
+        try:
+            return read(path, **options)
+        except CapcheckError as error:
+            text = str(error)
+        if offer := re.search(r"add --([a-z-]+) (.+?)\.?$", text):
+            option, [value] = offer[1], shlex.split(offer[2])
+        else:
+            option = re.search(r"--([a-z-]+)\.$", text)[1]
+            columns = re.search(r"inside them: (.+?)\. ", text)[1].split(", ")
+            value = columns[0 if option == "image-column" else -1]
+        options[option.replace("-", "_")] = value
+    raise AssertionError(text)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"media": [{"src": "my photos/0.png"}], "labels": [{"en": "A cat"}]},
+        {"image": "0.png", "caption": "A cat"},
+        {"image": "0", "caption": "A cat"},
+        {"image": "/mnt/gone/0.png", "caption": "A cat"},
+        {"image": "D:\\gone\\0.png", "caption": "A cat"},
+        {"data": {"image": "/data/upload/1/0.png"}, "annotations": [text_area("A cat")]},
+        {"images": ["my photos/0.png"], "messages": messages("Which animal?", "A cat")},
+    ],
+)
+def test_advice_works_when_it_is_followed(row, tmp_path):
+    put(tmp_path / "data/my photos/0.png", png(0))
+    assert following_advice(put(tmp_path / "data/a.json", json.dumps([row]))) == [(0, "A cat")]
+
+
+def test_markers_are_never_scored(table):
+    texts = ["<__dj__image>", "<image> <|__dj__eoc|>", "A <__dj__image> cat", "<image>\nA cat"]
+    rows = [{"images": ["0.png"], "text": text} for text in texts]
+    rows.append({"images": ["0.png", "1.png"], "text": "<image> A cat <image> A dog"})
+    expected = [*["empty caption"] * 2, *[(0, "A cat")] * 2, "several images"]
+    assert read(table(jsonl(rows), "a.jsonl")) == expected
+    assert read(table("image,text\n0.png,<image> A cat\n")) == [(0, "<image> A cat")]

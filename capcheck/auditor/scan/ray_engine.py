@@ -18,6 +18,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say, track
 from capcheck.core.text import digest
 from capcheck.datasets import Dataset
+from capcheck.datasets.ledger import Tally
 from capcheck.models.hosted import Hosted
 
 if TYPE_CHECKING:
@@ -108,22 +109,28 @@ def _cut(dataset: Dataset) -> tuple[list[Any], list[Part]]:
 
     shards = dataset.shards()
     stored = [ray.put(shard) for shard in shards]
-    cut = ray.remote(resumable.cut).remote
+    cut = ray.remote(_cut_shard).remote
     found = ray.get(
         [cut(shard, index, resumable.ROWS_PER_PART) for index, shard in enumerate(stored)]
     )
     every: list[Part] = []
-    for index, (pieces, problems) in enumerate(found):
+    for index, (pieces, problems, tally) in enumerate(found):
         if problems and not resumable.cut(shards[index], index, resumable.ROWS_PER_PART)[1]:
             raise CapcheckError(
                 f"A Ray worker cannot read what this machine can: {problems[0]}. Put the data "
                 "where every node finds it at the same path, or give a URL."
             )
         every += pieces
+        if not (dataset.options.limit or dataset.options.sample):
+            dataset.tally.merge(tally)
         dataset.problems += [problem for problem in problems if problem not in dataset.problems]
     if not (dataset.options.limit or dataset.options.sample):  # with those, shards() has counted
         dataset.total_rows = sum(part.rows for part in every)
     return stored, every
+
+
+def _cut_shard(shard: Dataset, number: int, size: int) -> tuple[list[Part], list[str], Tally]:
+    return *resumable.cut(shard, number, size), shard.tally
 
 
 def _outcomes(

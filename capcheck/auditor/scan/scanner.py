@@ -87,6 +87,7 @@ def _sample_row(sample: Sample, item: Item | None, result: Assessment) -> dict[s
         "image_key": item and item.picture.key,
         "style": item and item.parsed.style,
         "reference": sample.reference,
+        "turned": item and item.picture.turned,
         "hints": list(result.hints) or None,
     }
 

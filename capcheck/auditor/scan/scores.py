@@ -9,10 +9,10 @@ import polars as pl
 from capcheck.runs.folder import write_table
 from capcheck.runs.record import CLAIMS, SAMPLES
 
-# The stored columns that the scan fills, and two that only stage two reads.
+# The stored columns that the scan fills, and three that only stage two reads.
 SCANNED_SAMPLES = pl.Schema(
     {name: kind for name, kind in SAMPLES.items() if name not in ("status", "patterns")}
-    | {"reference": pl.String(), "hints": pl.List(pl.String)}
+    | {"reference": pl.String(), "hints": pl.List(pl.String), "turned": pl.Boolean()}
 )
 SCANNED_CLAIMS = pl.Schema(
     {name: kind for name, kind in CLAIMS.items() if name not in ("verdict", "patterns", "judge")}

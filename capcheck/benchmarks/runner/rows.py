@@ -14,10 +14,9 @@ from typing import Any, Protocol, TypeVar
 from PIL import Image
 
 from capcheck.core.errors import CapcheckError
-from capcheck.core.files import write_atomic
+from capcheck.core.files import encoding_of, write_atomic
 from capcheck.core.text import digest
 from capcheck.core.types import Picture
-from capcheck.datasets.formats.text import decode
 from capcheck.datasets.images import picture_of
 
 FEWEST_COLUMNS = 3
@@ -117,7 +116,8 @@ def read_members(file: Path) -> dict[str, Row]:
 
 
 def read_text(file: Path) -> str:
-    text = decode(file.read_bytes()).replace("\ufeff", "")
+    data = file.read_bytes()
+    text = data.decode(encoding_of(data), "replace").replace("\ufeff", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -4,12 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from capcheck.datasets.ledger import Ignored, Remark
+from capcheck.datasets.places import Changes
 from capcheck.datasets.source import Unusable
 
 Record = dict[str, Any]
 Row = Record | Unusable
-Edit = Callable[[int, Row], list[Row]]
-"""From a row and its number, counted from 1, to what replaces it. Itself means unchanged."""
+Entry = Row | Ignored | Remark
+Edit = Callable[[int, Row], list[Changes]]
+"""From a row and its number, counted from 1, to the changes that make each row in its place.
+
+So `[]` drops the row, and `[{}]` keeps it as it is.
+"""
 
 
 class Format(ABC):
@@ -18,12 +24,14 @@ class Format(ABC):
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self.notes: list[str] = []
 
     @abstractmethod
-    def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
-        """Each row, with at least `columns`."""
+    def entries(self, columns: list[str] | None = None) -> Iterator[Entry]:
+        """Each row, with at least `columns`, and whatever else the file holds."""
 
     @abstractmethod
     def rewrite(self, target: IO[bytes], edit: Edit, columns: list[str] | None = None) -> None:
         """Copy as much as can be read. `edit` looks at and changes only `columns`."""
+
+    def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
+        return (entry for entry in self.entries(columns) if isinstance(entry, dict | Unusable))

@@ -1,88 +1,84 @@
-"""Text in the encodings that Windows, spreadsheets and scripts save."""
+"""Text files of any size, in the encoding that the user names or that chardet finds."""
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
+from capcheck.core.files import encoding_of
 from capcheck.datasets import storage
 from capcheck.datasets.limits import MAX_ROW_CHARACTERS
 from capcheck.datasets.source import Unusable
 
 TOO_LONG = Unusable(f"row too long: more than {MAX_ROW_CHARACTERS:,} characters")
 HEAD_BYTES = 2**16
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_OR_WINDOWS = "capcheck.windows-1252"
+# A table's first accent can come thousands of rows down.
+SAMPLE_BYTES, REMOTE_SAMPLE_BYTES = 2**23, 2**20
+# A byte-order mark, also as it reads after a trip through Windows-1252.
+MARK = "\ufeff|\xef\xbb\xbf"
+_LEADING_MARKS = re.compile(f"^(?:{MARK})+")
+_PLAIN_RUN = re.compile(rb"([\x01-\x7f]{32})[\x01-\x7f]+([\x01-\x7f]{32})")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Deciding byte by byte copes with a first accent on the last line, and with joined files."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.start + 1].decode("cp1252", "replace"), error.start + 1
+class TextFile:
+    def __init__(self, location: str, encoding: str | None = None) -> None:
+        self.location = location
+        if encoding is None:
+            size = REMOTE_SAMPLE_BYTES if storage.is_url(location) else SAMPLE_BYTES
+            # Long runs of ASCII say nothing of the encoding, and would drown what does.
+            encoding = encoding_of(_PLAIN_RUN.sub(rb"\1\2", read_head(location, size)))
+        self.encoding = codecs.lookup(encoding).name
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """A byte that the encoding has no use for comes through, for `fault_in` to find."""
+        with (
+            storage.open_content(self.location) as file,
+            io.TextIOWrapper(file, self.encoding, "surrogateescape", newline="") as text,
+        ):
+            yield text
+
+    def lines(self) -> Iterator[str | Unusable]:
+        """Each line with its ending."""
+        with self.open() as file:
+            while line := file.readline(MAX_ROW_CHARACTERS):
+                if len(line) < MAX_ROW_CHARACTERS:
+                    yield unmarked(line) or "\n"  # Joined files have a mark at each seam.
+                    continue
+                while line and not line.endswith(("\n", "\r")):
+                    line = file.readline(MAX_ROW_CHARACTERS)
+                yield TOO_LONG
+
+    def fault_in(self, text: str) -> Unusable | None:
+        return None if text.isascii() or not _STRAY_BYTE.search(text) else not_in(self.encoding)
 
 
-codecs.register_error(_OR_WINDOWS, _as_windows)
+def not_in(encoding: str) -> Unusable:
+    return Unusable(f"undecodable text: it is not {encoding}, so name its encoding with --encoding")
 
 
-def encoding_of(head: bytes) -> tuple[str, str]:
-    """The codec and its error handler."""
-    name = next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8")
-    if name == "utf-8":
-        even, odd = head[:512:2].count(0), head[1:512:2].count(0)
-        if max(even, odd) > min(len(head), 512) / 4 > 4 * min(even, odd):
-            name = "utf-16-le" if odd > even else "utf-16-be"
-    return name, _OR_WINDOWS if name.startswith("utf-8") else "replace"
+def guessed(encoding: str) -> str | None:
+    """What to say of files that were found to have this encoding, where that can be wrong."""
+    if encoding.startswith("utf"):
+        return None
+    return f"Not UTF-8, and read as {encoding} (--encoding names another)"
 
 
-def decode(data: bytes) -> str:
-    return data.decode(*encoding_of(data))
+def unmarked(text: str) -> str:
+    return text if text[:1].isascii() else _LEADING_MARKS.sub("", text)
 
 
-def read_head(location: str) -> bytes:
-    head = b""
+def read_head(location: str, size: int = HEAD_BYTES) -> bytes:
+    head = bytearray()
     with storage.open_content(location) as file, suppress(EOFError):
         # One large read of a gzip that is cut short would give nothing at all.
         read = getattr(file, "read1", file.read)
-        while len(head) < HEAD_BYTES and (more := read(HEAD_BYTES - len(head))):
+        while len(head) < size and (more := read(size - len(head))):
             head += more
-    return head
-
-
-def is_windows_text(head: bytes) -> bool:
-    try:
-        codecs.getincrementaldecoder(encoding_of(head)[0])().decode(head)
-    except UnicodeError:
-        return True
-    return False
-
-
-@contextmanager
-def open_text(location: str) -> Iterator[IO[str]]:
-    encoding, errors = encoding_of(read_head(location))
-    with (
-        storage.open_content(location) as file,
-        io.TextIOWrapper(file, encoding, errors, newline="") as text,
-    ):
-        yield text
-
-
-def read_lines(location: str) -> Iterator[str | Unusable]:
-    """Each line with its ending."""
-    with open_text(location) as file:
-        while line := file.readline(MAX_ROW_CHARACTERS):
-            if len(line) < MAX_ROW_CHARACTERS:
-                yield line.removeprefix("\ufeff")  # Joined files have a mark at each seam.
-                continue
-            while line and not line.endswith(("\n", "\r")):
-                line = file.readline(MAX_ROW_CHARACTERS)
-            yield TOO_LONG
+    return bytes(head)
 
 
 def encode(text: str) -> bytes:

@@ -11,12 +11,15 @@ from capcheck.datasets.columns import Columns
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import until_damage
 from capcheck.datasets.folders import best_folder, nearby
-from capcheck.datasets.formats.base import Format, Record, Row
+from capcheck.datasets.formats.base import Entry, Format, Record, Row
 from capcheck.datasets.formats.jsondoc import JsonArray, rewrite_arrays
-from capcheck.datasets.layouts.rows import RowSource
+from capcheck.datasets.layouts.captions import Captions
+from capcheck.datasets.layouts.rows import RowSource, View
+from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import Root, escape, is_image_name
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Unusable, kept_captions
+from capcheck.datasets.places import Changes, Place
+from capcheck.datasets.source import Content, Unusable
 
 IDS_TRIED = 2000
 # COCO_val2014_000000000139.jpg and 000000000139.jpg are both image 139.
@@ -31,54 +34,67 @@ class _ByImageId(RowSource):
 
     def __init__(self, table: Format, root: Root, columns: Columns, options: ReadOptions) -> None:
         super().__init__(table, root)
-        self.caption_column = columns.caption(options, [("image_id",)])
-        self.reference_column = columns.named(options.reference_column, "--reference-column")
-        self.notes += columns.notes
-        self.find_images()
+        self.image_columns = [("image_id",)]
+        self.captions = Captions(columns.caption(options, self.image_columns))
+        self.finish(columns, options)
 
-    def image_of(self, record: Record) -> Any:
+    def images_of(self, record: Record) -> list[tuple[Place, Any]]:
         key = _key(record.get("image_id"))
-        if key in self.file_names:
-            return self.file_names[key]
-        return Unusable(f"missing image: {self.unknown_id} {escape(key[:80])}")
+        unknown = Unusable(f"missing image: {self.unknown_id} {escape(key[:80])}")
+        return [(("image_id",), self.file_names.get(key, unknown))]
 
-    def with_image(self, record: Record, path: Any) -> Record:
-        return record
+    def copy_image(self, copy: Copy, record: Record, view: View) -> Changes:
+        self.copied(copy, view.value)
+        return {}
 
 
 class Coco(_ByImageId):
     layout = "COCO captions"
     unknown_id = "no entry in 'images' has the id"
+    table: JsonArray
 
     @cached_property
     def file_names(self) -> dict[str, Any]:  # type: ignore[override]
         names: dict[str, Any] = {}
-        for image in until_damage(JsonArray(self.location, "images").rows()):
+        for image in until_damage(JsonArray(self.table.text, "images").rows()):
             if isinstance(image, dict):
                 key, name = _key(image.get("id")), image.get("file_name")
                 clash = names.get(key, name) != name
                 names[key] = Unusable(f"ambiguous image: two have the id {key}") if clash else name
         return names
 
+    def contents(self) -> Iterator[Content]:
+        uncaptioned = dict(self.file_names)
+
+        def entries() -> Iterator[Entry]:
+            for entry in self.table.entries():
+                if isinstance(entry, dict):
+                    uncaptioned.pop(_key(entry.get("image_id")), None)
+                yield entry
+            for key in uncaptioned:
+                yield Ignored(f"image {escape(key)}", "an image that no annotation is about")
+
+        return self.contents_of(entries())
+
     def rewrite(self, target: IO[bytes], copy: Copy) -> None:
         used = {
             _key(row.get("image_id"))
             for number, row in enumerate(until_damage(self.table.rows()), 1)
             if isinstance(row, dict)
-            and kept_captions(copy, self.row_id(number), self.caption_of(row))
+            and self.captions.edited(copy, self.row_id(number), row) is not None
         }
 
-        def edit_image(number: int, image: Row) -> list[Row]:
+        def edit_image(number: int, image: Row) -> list[Changes]:
             if isinstance(image, Unusable) or _key(image.get("id")) not in used:
                 return []
             name = self.copied(copy, image.get("file_name"))
-            return [image if name == image.get("file_name") else {**image, "file_name": name}]
+            return [{} if name is None else {("file_name",): name}]
 
         edits: dict[str | None, Any] = {
             "images": edit_image,
             "annotations": partial(self.edit, copy),
         }
-        rewrite_arrays(self.location, target, edits)
+        rewrite_arrays(self.table.text, target, edits)
 
 
 class CocoResults(_ByImageId):
@@ -94,7 +110,7 @@ class CocoResults(_ByImageId):
             counts = {folder: len(ids & names.keys()) for folder, names in found.items()}
             if folder := best_folder(self.location, counts):
                 self.file_names = found[folder]
-                self.use_folders(folder)
+                self.locator.use(folder)
                 place = self.root.prefix_of(folder) or "its own folder"
                 self.notes.append(f"The images of {self.name} are found by their ids in {place}.")
                 return
@@ -107,7 +123,7 @@ class CocoResults(_ByImageId):
         )
 
     def _ids(self) -> Iterator[str]:
-        rows = until_damage(self.table.rows())
+        rows = until_damage(self.table.rows(self.columns()))
         return (_key(row.get("image_id")) for row in rows if isinstance(row, dict))
 
 

@@ -1,98 +1,112 @@
-"""Parquet that holds its images: Hugging Face's `struct<bytes, path>`, or img2dataset's `jpg`."""
+"""Parquet or Arrow that holds its images: Hugging Face's `struct<bytes, path>`, or plain bytes."""
 
 import threading
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 
 from capcheck.core.errors import BadImage
-from capcheck.core.types import Sample
 from capcheck.datasets import storage
-from capcheck.datasets.columns import IMAGE_NAMES, Columns, get, plain
+from capcheck.datasets.columns import IMAGE_NAMES, Columns, plain
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import READ_ERRORS, describe_damage
-from capcheck.datasets.formats.parquet import IMAGE_BATCH_ROWS, Parquet, open_parquet
+from capcheck.datasets.formats.base import Record
+from capcheck.datasets.formats.columnar import IMAGE_BATCH_ROWS, Columnar, is_list, item_type
 from capcheck.datasets.images import check_bytes, has_image_header
-from capcheck.datasets.layouts.rows import RowSource, as_path
+from capcheck.datasets.layouts.captions import LIST_MARKERS, MARKERS, Captions
+from capcheck.datasets.layouts.chat import conversation_in
+from capcheck.datasets.layouts.rows import RowSource, View
 from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Unusable, make_sample, numbered
+from capcheck.datasets.paths import as_path
+from capcheck.datasets.places import Changes, find
+from capcheck.datasets.source import Content, Unusable
 
 # Threads ask for neighbouring rows out of order, and going back means reading the group again.
 RECENT_BYTES = 48 * 2**20
 OPEN_FILES = 3
 
 
-def image_column(table: Parquet, columns: Columns, options: ReadOptions) -> str | None:
+def image_column(table: Columnar, columns: Columns, options: ReadOptions) -> str | None:
     """The column of images, if the file holds them itself."""
     if chosen := columns.named(options.image_column, "--image-column"):
-        return chosen[0] if chosen[0] in table.byte_columns else None
+        return str(chosen[0]) if chosen[0] in table.byte_columns else None
     structs = [key for key in table.byte_columns if _is_struct(table, key)]
     named = [key for key in table.byte_columns if plain(key) in IMAGE_NAMES | IMAGE_EXTENSIONS]
     found = structs or named or [key for key in table.byte_columns if _holds_images(table, key)]
+    found = [key for key in found if not is_list(table.schema.field(key).type)] or found
     if len(found) > 1:
         raise columns.ambiguous(found, "image")
     return found[0] if found else None
 
 
-def _is_struct(table: Parquet, key: str) -> bool:
-    return pa.types.is_struct(table.schema.field(key).type)
+def _is_struct(table: Columnar, key: str) -> bool:
+    return pa.types.is_struct(item_type(table.schema.field(key).type))
 
 
-def _holds_images(table: Parquet, key: str) -> bool:
-    with open_parquet(table.location) as file:
-        batch = next(file.iter_batches(IMAGE_BATCH_ROWS, columns=[key]), None)
-    return batch is not None and any(
-        has_image_header(data) for data in batch[0].to_pylist() if data
-    )
+def _holds_images(table: Columnar, key: str) -> bool:
+    batch = next(table.batches(IMAGE_BATCH_ROWS, [key]), None)
+    values = [] if batch is None else find(batch.to_pylist(), (key,))
+    return any(has_image_header(data) for _, data in values if data)
 
 
 class Embedded(RowSource):
+    table: Columnar
+
     def __init__(
-        self, table: Parquet, root: Root, columns: Columns, options: ReadOptions, key: str
+        self, table: Columnar, root: Root, columns: Columns, options: ReadOptions, key: str
     ) -> None:
         super().__init__(table, root)
+        self._key = key
         self._has_paths = _is_struct(table, key)
-        self.layout = "Hugging Face parquet" if self._has_paths else "img2dataset parquet"
-        self.image_column = (key,)
-        self.caption_column = columns.caption(options, [self.image_column])
-        self.reference_column = columns.named(options.reference_column, "--reference-column")
-        self.notes += columns.notes
+        self._has_lists = is_list(table.schema.field(key).type)
         self._version = storage.details(self.location)
-        if root.images:
-            self.use_folders(storage.parent(self.location), root.images)
+        self.image_columns = [(key,)]
+        if talk := conversation_in(columns, options, holds_images=True):
+            self.captions, self.layout = talk, f"{talk.layout} in {table.name}"
+            self.notes += talk.notes
+        else:
+            markers = LIST_MARKERS if self._has_lists else MARKERS
+            self.captions = Captions(columns.caption(options, self.image_columns), markers)
+            self.layout = f"{'Hugging Face' if self._has_paths else 'img2dataset'} {table.name}"
+        self.finish(columns, options)
 
-    def columns(self) -> list[str]:
-        return [self.image_column[0], self.caption_column[0]]
+    def find_images(self) -> None:
+        if self.root.images:
+            self.locator.use(storage.parent(self.location), self.root.images)
 
-    def samples(self) -> Iterator[Sample]:
+    def contents(self) -> Iterator[Content]:
         """Reads no image until it is asked for, so that counting and sampling stay cheap."""
-        key = self.image_column[0]
-        used = [column[0] for column in (self.caption_column, self.reference_column) if column]
-        for number, row in enumerate(self.table.rows(used + [f"{key}.path"] * self._has_paths), 1):
-            path = as_path(get(row, (key, "path")))
-            image = f"{self.name}#{number}"
-            image += f"/{escape(storage.base_name(path))}" if isinstance(path, str) else ""
-            read, reference = partial(self.read_inside, number), get(row, self.reference_column)
-            for sample_id, caption in numbered(self.row_id(number), get(row, self.caption_column)):
-                yield make_sample(sample_id, image, caption, read, reference)
+        columns = [name for name in self.columns() or () if name != self._key]
+        if self._has_paths or self._has_lists:
+            columns.append(f"{self._key}.path" if self._has_paths else self._key)
+        return self.contents_of(self.table.entries(columns))
 
-    def check_inside(self, position: int) -> None:
+    def image_at(self, number: int, view: View) -> tuple[str, Callable[[], bytes]] | Unusable:
+        if isinstance(view.value, Unusable):
+            return view.value
+        path = as_path(view.value)
+        name = self.name_inside(number, view)
+        name += f"/{escape(storage.base_name(path))}" if isinstance(path, str) else ""
+        return name, partial(self.read_inside, number, view.number)
+
+    def check_inside(self, position: int, view: int = 1) -> None:
         if not storage.is_url(self.location):
-            self.read_inside(position)
+            self.read_inside(position, view)
 
-    def read_inside(self, position: int) -> bytes:
+    def read_inside(self, position: int, view: int = 1) -> bytes:
         try:
-            cursor = _cursor(self.location, self.image_column[0], self._version)
-            return self._bytes(cursor.value(position - 1))
+            cursor = _cursor(type(self.table), self.location, self._key, self._version)
+            value = cursor.value(position - 1)
         except READ_ERRORS as error:
             raise BadImage(f"unreadable image: {describe_damage(self.name, error)}") from error
+        images = value if isinstance(value, list) else [value]
+        return self._bytes(images[view - 1] if 0 < view <= len(images) else None)
 
     def _bytes(self, value: Any) -> bytes:
         data = value["bytes"] if isinstance(value, dict) else value
@@ -106,37 +120,35 @@ class Embedded(RowSource):
         path = as_path(value)
         if isinstance(path, Unusable):
             raise BadImage(path.reason)
-        return self.root.read(self.image_name(path))
+        return self.root.read(self.locator.name_of(path))
 
     def images_hint(self) -> str:
         return "If the rows hold only paths, give the folder of the images with --images."
 
-    def copied(self, copy: Copy, value: Any) -> Any:
+    def copy_image(self, copy: Copy, record: Record, view: View) -> Changes:
         """An image that was only a path moves into the file, where `datasets` always finds it."""
-        if isinstance(value, dict) and value["bytes"] is None:
+        if isinstance(view.value, dict) and view.value["bytes"] is None:
             with suppress(BadImage):
-                data = self._bytes(value)
+                data = self._bytes(view.value)
                 if has_image_header(data) and self._can_hold_bytes():
-                    return {"bytes": data, "path": storage.base_name(str(as_path(value)))}
-                return super().copied(copy, value)
-        return value
+                    name = storage.base_name(str(as_path(view.value)))
+                    return {view.place: {"bytes": data, "path": name}}
+                return super().copy_image(copy, record, view)
+        return {}
 
     def _can_hold_bytes(self) -> bool:
-        assert isinstance(self.table, Parquet)
         return not pa.types.is_null(
-            self.table.schema.field(self.image_column[0]).type["bytes"].type
+            item_type(self.table.schema.field(self._key).type)["bytes"].type
         )
 
 
 class _Cursor:
     """Any row of one column, at little cost when rows are asked for roughly in order."""
 
-    def __init__(self, location: str, key: str) -> None:
-        self._location = location
+    def __init__(self, table: Columnar, key: str) -> None:
+        self._table = table
         self._key = key
-        with open_parquet(location) as file:
-            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-        self._starts = [0, *accumulate(sizes)]
+        self._starts = table.group_starts
         self._lock = threading.Lock()
         self._recent: deque[tuple[int, Any]] = deque()
         self._recent_bytes = 0
@@ -144,7 +156,7 @@ class _Cursor:
         self._next_row: int | None = None
 
     def value(self, row: int) -> Any:
-        if not 0 <= row < self._starts[-1]:
+        if row < 0:
             raise BadImage("missing image: the file has no such row")
         with self._lock:
             for start, values in reversed(self._recent):
@@ -163,10 +175,7 @@ class _Cursor:
         raise BadImage("missing image: the file has no such row")
 
     def _read_from(self, first: int) -> Iterator[Any]:
-        with open_parquet(self._location) as file:
-            for group in range(first, file.num_row_groups):
-                for batch in file.iter_batches(IMAGE_BATCH_ROWS, [group], [self._key], False):
-                    yield batch[0]
+        return (batch[0] for batch in self._table.batches(IMAGE_BATCH_ROWS, [self._key], first))
 
     def _remember(self, start: int, values: Any) -> None:
         self._recent.append((start, values))
@@ -176,5 +185,5 @@ class _Cursor:
 
 
 @lru_cache(OPEN_FILES)
-def _cursor(location: str, key: str, version: object) -> _Cursor:
-    return _Cursor(location, key)
+def _cursor(kind: Callable[[str], Columnar], location: str, key: str, version: object) -> _Cursor:
+    return _Cursor(kind(location), key)

@@ -2,21 +2,34 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from capcheck.datasets.formats.base import Row
+from capcheck.datasets.formats.base import Entry, Record
 from capcheck.datasets.formats.lines import LineFormat
-from capcheck.datasets.formats.text import read_lines
+from capcheck.datasets.formats.text import TextFile
+from capcheck.datasets.layouts.captions import Captions
 from capcheck.datasets.layouts.rows import RowSource
-from capcheck.datasets.names import Root
+from capcheck.datasets.ledger import BLANK, Ignored
+from capcheck.datasets.names import Root, is_image_name
+from capcheck.datasets.places import Changes
 from capcheck.datasets.source import Unusable
 
-_LINE = re.compile(r"(?P<image>[^\t]+?)#(?P<number>\d+)[ ]*(?:\t(?P<caption>.*))?")
+LINES_SNIFFED = 20
+_TABBED = re.compile(r"\s*+(?P<image>[^\t]+?)#\d+[ ]*+(?:\t(?P<caption>.*)|$)")
+# Editors and mail turn a tab into spaces.
+_SPACED = re.compile(r"\s*+(?P<image>[^\t\",;|]+?)#\d+\s++(?P<caption>.*)")
+
+
+def _match(line: str) -> re.Match[str] | None:
+    if match := _TABBED.fullmatch(line):
+        return match
+    match = _SPACED.fullmatch(line)
+    return match if match and is_image_name(match["image"]) else None
 
 
 def is_token_file(head: str) -> bool:
-    first = head.lstrip().splitlines()[0]
-    return "\t" in first and bool(_LINE.fullmatch(first))
+    lines = list(filter(str.strip, head.splitlines()))[:LINES_SNIFFED]
+    fits = [bool((match := _match(line)) and match["caption"] is not None) for line in lines]
+    return (fits[0] and "\t" in lines[0]) or 2 * sum(fits) > len(lines)
 
 
 class _Tokens(LineFormat):
@@ -24,16 +37,24 @@ class _Tokens(LineFormat):
 
     name = "tokens"
 
-    def _line_for(self, row: Any) -> str:
-        return f"{row['image']}#{row['number']}\t{' '.join(row['caption'].splitlines())}"
+    def _edited(self, line: str, row: Record, changes: Changes) -> str:
+        match = _match(line)
+        assert match
+        if ("caption",) in changes:
+            start = line + "\t" if match["caption"] is None else line[: match.start("caption")]
+            line = start + " ".join(changes["caption",].splitlines())
+        image = str(changes.get(("image",), match["image"]))
+        return line[: match.start("image")] + image + line[match.end("image") :]
 
-    def _lines(self) -> Iterator[tuple[Row, str]]:
-        for line in read_lines(self.location):
+    def _lines(self) -> Iterator[tuple[Entry, str]]:
+        for number, line in enumerate(self.text.lines(), 1):
             if isinstance(line, Unusable):
                 yield line, ""
-            elif match := _LINE.fullmatch(line.strip()):
+            elif not line.strip().strip("\x1a"):
+                yield Ignored(f"line {number:,}", BLANK), line
+            elif match := _match(line.rstrip("\r\n")):
                 yield {key: text.strip() for key, text in match.groupdict("").items()}, line
-            elif line.strip():
+            else:
                 yield Unusable("malformed row: not FILE#NUMBER, a tab and a caption"), line
 
 
@@ -41,9 +62,9 @@ class Flickr8k(RowSource):
     layout = "Flickr8k tokens"
     names_its_folder = False
     keeps_images_apart = True
-    image_column = ("image",)
-    caption_column = ("caption",)
 
-    def __init__(self, location: str, root: Root) -> None:
-        super().__init__(_Tokens(location), root)
+    def __init__(self, text: TextFile, root: Root) -> None:
+        super().__init__(_Tokens(text), root)
+        self.image_columns = [("image",)]
+        self.captions = Captions(("caption",))
         self.find_images()

@@ -6,10 +6,11 @@ from typing import Any
 from capcheck.datasets.columns import Columns
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.formats.base import Format, Record
-from capcheck.datasets.layouts.rows import RowSource
+from capcheck.datasets.layouts.captions import Captions
+from capcheck.datasets.layouts.rows import RowSource, View
 from capcheck.datasets.names import Root
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import numbered
+from capcheck.datasets.places import DROP, Changes, Place, get
 
 
 def is_karpathy(record: Record) -> bool:
@@ -19,6 +20,31 @@ def is_karpathy(record: Record) -> bool:
     return any(isinstance(sentence, dict) and "raw" in sentence for sentence in sentences)
 
 
+class _Sentences(Captions):
+    def _find(self, record: Record) -> list[tuple[Place, Any]]:
+        return [
+            ((*place, "raw"), item.get("raw")) if isinstance(item, dict) else (place, item)
+            for place, item in super()._find(record)
+            if place[1:]
+        ]
+
+    def _is_in_list(self, place: Place) -> bool:
+        return True
+
+    def _dropped(self, record: Record, places: list[Place], kept: list[Place]) -> Changes:
+        ids = record.get("sentids")
+        is_in_step = isinstance(ids, list) and len(ids) == len(record["sentences"])
+        keys = ("sentences", "sentids") if is_in_step else ("sentences",)
+        return {(key, place[1]): DROP for key in keys for place in places}
+
+    def _reworded(self, record: Record, place: Place, text: str) -> Changes:
+        changes = super()._reworded(record, place, text)
+        # Training code reads the tokens, so a false word must leave them too.
+        if place[2:] and "tokens" in get(record, place[:2]):
+            changes[*place[:2], "tokens"] = re.findall(r"\w+", text.lower())
+        return changes
+
+
 class Karpathy(RowSource):
     layout = "Karpathy split"
     names_its_folder = False
@@ -26,52 +52,31 @@ class Karpathy(RowSource):
 
     def __init__(self, table: Format, root: Root, columns: Columns, options: ReadOptions) -> None:
         super().__init__(table, root)
-        self.reference_column = columns.named(options.reference_column, "--reference-column")
+        self.image_columns = [("filename",), ("filepath",)]
+        self.captions = _Sentences(("sentences",))
         self.size_hint = None
         self._uses_filepath = True
-        self.find_images()
-        if root.images and not self.finds_images():  # --images can name val2014 itself.
+        self.finish(columns, options)
+
+    def find_images(self) -> None:
+        super().find_images()
+        if self.root.images and not self.locator.finds(self.paths):  # It can name val2014 itself.
             self._uses_filepath = False
-            self._uses_filepath = not self.finds_images()
+            self._uses_filepath = not self.locator.finds(self.paths)
 
-    def image_of(self, record: Record) -> Any:
+    def columns(self) -> None:
+        return None
+
+    def images_of(self, record: Record) -> list[tuple[Place, Any]]:
         folder, name = record.get("filepath"), record.get("filename")
-        return f"{folder}/{name}" if folder and name and self._uses_filepath else name
+        path = f"{folder}/{name}" if folder and name and self._uses_filepath else name
+        return [(("filename",), path)]
 
-    def with_image(self, record: Record, path: Any) -> Record:
+    def copy_image(self, copy: Copy, record: Record, view: View) -> Changes:
+        new = self.copied(copy, view.value)
         if not record.get("filepath"):
-            return {**record, "filename": path}
-        folder, _, name = path.rpartition("/")
-        return {**record, "filepath": folder, "filename": name}
-
-    def copied(self, copy: Copy, value: Any) -> Any:
-        new = super().copied(copy, value)
-        # Without its folder the path must differ from the row's, so that `filepath` is cleared.
-        return new if self._uses_filepath or not isinstance(new, str) else f"./{new}"
-
-    def caption_of(self, record: Record) -> Any:
-        sentences = record.get("sentences")
-        if not isinstance(sentences, list):
-            return None
-        return [item.get("raw") if isinstance(item, dict) else item for item in sentences]
-
-    def with_caption(self, record: Record, caption: Any, row_id: str, copy: Copy) -> Record:
-        if caption == self.caption_of(record):
-            return record
-        kept = [
-            (index, _reworded(sentence, copy.keep[key]))
-            for index, (key, sentence) in enumerate(numbered(row_id, record["sentences"]))
-            if key in copy.keep
-        ]
-        new = {**record, "sentences": [sentence for _, sentence in kept]}
-        if len(record.get("sentids") or ()) == len(record["sentences"]):
-            new["sentids"] = [record["sentids"][index] for index, _ in kept]
-        return new
-
-
-def _reworded(sentence: Any, raw: str | None) -> Any:
-    if raw is None or not isinstance(sentence, dict):
-        return sentence if raw is None else raw
-    # Training code reads the tokens, so a false word must leave them too.
-    tokens = {"tokens": re.findall(r"\w+", raw.lower())} if "tokens" in sentence else {}
-    return {**sentence, "raw": raw, **tokens}
+            return {} if new is None else {("filename",): new}
+        if new is None and (self._uses_filepath or not isinstance(view.value, str)):
+            return {}
+        folder, _, name = (new or view.value).rpartition("/")
+        return {("filepath",): folder or ".", ("filename",): name}

@@ -1,26 +1,23 @@
 """Captions in files named after their image: `txt`, or a field such as `json.recaption`."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from capcheck.core.errors import CapcheckError
-from capcheck.datasets.columns import (
-    CAPTION_NAMES,
-    Column,
-    get,
-    is_captionish,
-    is_text,
-    lookup,
-    plain,
-    replaced,
-)
+from capcheck.core.files import encoding_of
+from capcheck.datasets.columns import CAPTION_NAMES, dotted, is_captionish, is_text, lookup, plain
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import NotCaptions
-from capcheck.datasets.formats.jsonl import dump, parse_row
-from capcheck.datasets.formats.text import decode, encode, ending
+from capcheck.datasets.formats.base import Row
+from capcheck.datasets.formats.jsontext import parse_row, patched
+from capcheck.datasets.formats.text import encode, ending, guessed, not_in, unmarked
+from capcheck.datasets.layouts.captions import Caption, Captions
+from capcheck.datasets.ledger import Remark
 from capcheck.datasets.names import listed
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Unusable, kept_captions
+from capcheck.datasets.places import Changes, Column, find, get, leaves
+from capcheck.datasets.source import Unusable
 
 TEXT_EXTENSIONS = ("txt", "caption", "text")
 SAMPLES_PROBED = 32
@@ -33,31 +30,65 @@ Example = dict[str, bytes]
 """The small files of one sample, by extension."""
 
 
+_WHOLE = ("text",)
+"""The column of a file that is all caption."""
+
+
+class Decoded(NamedTuple):
+    text: str | Unusable
+    encoding: str = "utf-8"
+
+
 @dataclass(frozen=True, slots=True)
 class Field:
     extension: str
     keys: Column = ()
+    encoding: str | None = None
 
     def __str__(self) -> str:
-        return ".".join((self.extension, *self.keys))
+        return dotted((self.extension, *self.keys))
+
+    @property
+    def captions(self) -> Captions:
+        return Captions(self.keys or _WHOLE)
+
+    def decode(self, data: bytes | Unusable | None) -> Decoded:
+        if not isinstance(data, bytes):
+            return Decoded(data or Unusable(f"missing caption: no .{self.extension} file"))
+        encoding = self.encoding or encoding_of(data)
+        try:
+            return Decoded(unmarked(data.decode(encoding)), encoding)
+        except UnicodeError:
+            return Decoded(not_in(encoding))
+
+    def row(self, text: str | Unusable) -> Row:
+        if isinstance(text, Unusable):
+            return text
+        if self.keys:
+            return parse_row(text.strip())
+        return {_WHOLE[0]: text.strip().replace("\r\n", "\n").replace("\r", "\n")}
 
     def value(self, data: bytes | Unusable | None) -> Any:
-        if not isinstance(data, bytes):
-            return data or Unusable(f"missing caption: no .{self.extension} file")
-        text = decode(data).strip()
-        if not self.keys:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-        record = parse_row(text)
-        return record if isinstance(record, Unusable) else get(record, self.keys)
+        row = self.row(self.decode(data).text)
+        return row if isinstance(row, Unusable) else get(row, self.captions.column)
 
-    def with_value(self, data: bytes, value: Any) -> bytes:
-        if value == self.value(data):
+    def read(
+        self, row_id: str, name: str, data: bytes | Unusable | None
+    ) -> Iterator[Caption | Remark]:
+        """The captions in the file `name`, after a remark if its encoding is a guess."""
+        text, encoding = self.decode(data)
+        if not self.encoding and (remark := guessed(encoding)):
+            yield Remark(name, remark)
+        yield from self.captions.each(row_id, self.row(text))
+
+    def edited(self, data: bytes, changes: Changes) -> bytes:
+        """In UTF-8, unless nothing changes and the encoding is one that is found by itself."""
+        text = self.decode(data).text
+        if isinstance(text, Unusable) or not (changes or self.encoding):
             return data
-        text = decode(data)
-        record = parse_row(text.strip()) if self.keys else None
-        if isinstance(record, dict):
-            value = dump(replaced(record, self.keys, value))
-        return encode(value + ending(text))
+        if self.keys or not changes:
+            return encode(patched(text, changes))
+        return encode(changes[_WHOLE] + ending(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,24 +99,26 @@ class Fields:
 
 
 def edited_files(copy: Copy, row_id: str, field: Field, files: Example) -> Example | None:
-    """A sample's caption files as the copy has them, or None if it is not kept."""
-    old = field.value(files.get(field.extension))
-    for new in kept_captions(copy, row_id, old):
-        if new is old or new == old:
-            return files
-        edited = {**files, field.extension: field.with_value(files.get(field.extension, b""), new)}
-        # img2dataset writes the caption twice, and training code may read either.
-        twin = Field("txt") if field.keys else Field("json", ("caption",))
-        if twin.extension in files and twin.value(files[twin.extension]) == old:
-            edited[twin.extension] = twin.with_value(files[twin.extension], new)
-        return edited
-    return None
+    """A sample's files as the copy has them, or None if it is not kept."""
+    data = files.get(field.extension)
+    changes = field.captions.edited(copy, row_id, field.row(field.decode(data).text))
+    if changes is None or data is None:
+        return None if changes is None else files
+    edited = {**files, field.extension: field.edited(data, changes)}
+    # img2dataset writes the caption twice, and training code may read either.
+    twin = Field(
+        "txt" if field.keys else "json", () if field.keys else ("caption",), field.encoding
+    )
+    if changes and twin.value(files.get(twin.extension)) == field.value(data):
+        new = replace(field, encoding="utf-8").value(edited[field.extension])
+        edited[twin.extension] = twin.edited(files[twin.extension], {twin.captions.column: new})
+    return edited
 
 
 def choose_fields(name: str, examples: list[Example], options: ReadOptions) -> Fields:
-    found = _candidates(examples)
-    reference = _named(name, examples, options.reference_column, "--reference-column")
-    caption = _named(name, examples, options.caption_column, "--caption-column")
+    found = _candidates(examples, options.encoding)
+    reference = _named(name, examples, options.reference_column, "--reference-column", options)
+    caption = _named(name, examples, options.caption_column, "--caption-column", options)
     free = [field for field in found if field != reference]
     caption = caption or _usual(name, free, examples)
     values = _values(caption, examples)
@@ -103,9 +136,11 @@ def choose_fields(name: str, examples: list[Example], options: ReadOptions) -> F
 
 def _usual(name: str, found: list[Field], examples: list[Example]) -> Field:
     for extension in TEXT_EXTENSIONS:
-        if Field(extension) in found:
-            return Field(extension)
-    likely = [field for field in found if not field.keys or is_captionish(field.keys[-1])]
+        if whole := [field for field in found if field.extension == extension]:
+            return whole[0]
+    likely = [field for field in found if not field.keys or is_captionish(str(field.keys[-1]))]
+    # A field inside a list of objects, such as a region's caption, is read only if it is named.
+    likely = [field for field in likely if _is_plain(field, examples)]
     likely = [field for field in likely if plain(str(field)[4:]) in CAPTION_NAMES] or likely
     if likely and all(_values(f, examples) == _values(likely[0], examples) for f in likely[1:]):
         return likely[0]
@@ -120,14 +155,16 @@ def _usual(name: str, found: list[Field], examples: list[Example]) -> Field:
     )
 
 
-def _named(name: str, examples: list[Example], wanted: str | None, option: str) -> Field | None:
+def _named(
+    name: str, examples: list[Example], wanted: str | None, option: str, options: ReadOptions
+) -> Field | None:
     if wanted is None:
         return None
     wanted = wanted.lstrip(".")
     if wanted != "json" and any(wanted.lower() in example for example in examples):
-        return Field(wanted.lower())
-    if keys := lookup(_records(examples), wanted.removeprefix("json.")):
-        return Field("json", keys)
+        return Field(wanted.lower(), (), options.encoding)
+    if keys := lookup(_records(examples, options.encoding), wanted.removeprefix("json.")):
+        return Field("json", keys, options.encoding)
     raise NotCaptions(
         f"{name} has no field '{wanted}'. Its fields are: {_all_fields(examples)}. "
         f"Give one of them to {option}."
@@ -139,23 +176,28 @@ def _values(field: Field, examples: list[Example]) -> list[Any]:
     return [value.strip() if isinstance(value, str) else value for value in values]
 
 
-def _records(examples: list[Example]) -> list[Any]:
-    return [parse_row(decode(example["json"]).strip()) for example in examples if "json" in example]
+def _is_plain(field: Field, examples: list[Example]) -> bool:
+    records = _records(examples, field.encoding) if field.keys else []
+    places = (place for record in records for place, _ in find(record, field.keys))
+    return all(place[: len(field.keys)] == field.keys for place in places)
 
 
-def _leaves(value: Any, keys: Column = ()) -> list[tuple[Column, Any]]:
-    if not isinstance(value, dict):
-        return [(keys, value)] if keys else []
-    return [leaf for key, inner in value.items() for leaf in _leaves(inner, (*keys, key))]
+def _records(examples: list[Example], encoding: str | None = None) -> list[Any]:
+    texts = (Field("json", (), encoding).decode(example.get("json")).text for example in examples)
+    return [parse_row(text.strip()) for text in texts if isinstance(text, str)]
 
 
-def _candidates(examples: list[Example]) -> list[Field]:
+def _candidates(examples: list[Example], encoding: str | None) -> list[Field]:
     extensions = {extension: None for example in examples for extension in example}
-    found = [Field(name) for name in extensions if name.rpartition(".")[2] in TEXT_EXTENSIONS]
+    found = [
+        Field(name, (), encoding)
+        for name in extensions
+        if name.rpartition(".")[2] in TEXT_EXTENSIONS
+    ]
     found += [
-        Field("json", keys)
-        for record in _records(examples)
-        for keys, value in _leaves(record)
+        Field("json", keys, encoding)
+        for record in _records(examples, encoding)
+        for keys, value in leaves(record)
         if is_text(value)
         and keys[0] not in ("exif", "error_message")
         and (is_captionish(keys[-1]) or len(str(value).split()) >= CAPTION_WORDS)
@@ -165,5 +207,5 @@ def _candidates(examples: list[Example]) -> list[Field]:
 
 def _all_fields(examples: list[Example]) -> str:
     names = [extension for example in examples for extension in example if extension != "json"]
-    names += [str(Field("json", keys)) for r in _records(examples) for keys, _ in _leaves(r)]
+    names += [str(Field("json", keys)) for r in _records(examples) for keys, _ in leaves(r)]
     return listed(list(dict.fromkeys(names)), 30) or "none"

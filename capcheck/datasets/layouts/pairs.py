@@ -13,13 +13,16 @@ from PIL import Image
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import storage
-from capcheck.datasets.columns import Columns, get
+from capcheck.datasets.columns import Columns
 from capcheck.datasets.formats.base import Record
 from capcheck.datasets.formats.jsonl import JsonLines
+from capcheck.datasets.formats.text import TextFile
 from capcheck.datasets.images import as_shown, check_bytes, to_eight_bits
+from capcheck.datasets.layouts.captions import Captions
 from capcheck.datasets.layouts.rows import RowSource
 from capcheck.datasets.names import Root
 from capcheck.datasets.options import ReadOptions
+from capcheck.datasets.places import Place, get
 from capcheck.datasets.source import Unusable
 
 _SUFFIXES = {b"\xff\xd8": "jpg", b"RI": "webp", b"GI": "gif", b"BM": "bmp", b"II": "tif"}
@@ -27,26 +30,30 @@ _SUFFIXES = {b"\xff\xd8": "jpg", b"RI": "webp", b"GI": "gif", b"BM": "bmp", b"II
 
 class Pairs(RowSource):
     layout = "Python pairs"
-    image_column = ("file_name",)
-    caption_column = ("caption",)
     reference_column = ("reference",)
 
     def __init__(self, pairs: Iterable[Any], folder: Path, options: ReadOptions) -> None:
-        table = JsonLines(str(folder / "metadata.jsonl"))
+        table = JsonLines(TextFile((folder / "metadata.jsonl").as_posix(), "ascii"))
         table.size = 0
         (folder / "images").mkdir()
         with Path(table.location).open("w") as file:
             for index, pair in enumerate(pairs):
                 file.write(json.dumps(_record(index, pair, folder, options), default=_plain) + "\n")
                 table.size += 1
-        super().__init__(table, Root(str(folder)))
+        super().__init__(table, Root(folder.as_posix()))
+        self.image_columns = [("file_name",)]
+        self.captions = Captions(("caption",))
 
     def row_id(self, number: int) -> str:
         """The pair's index."""
         return str(number - 1)
 
-    def image_of(self, record: Record) -> Any:
-        return Unusable(record["problem"]) if "problem" in record else record["file_name"]
+    def images_of(self, record: Record) -> list[tuple[Place, Any]]:
+        return (
+            [((), Unusable(record["problem"]))]
+            if "problem" in record
+            else super().images_of(record)
+        )
 
     def images_hint(self) -> str:
         return "Relative paths start from the working directory, or from the folder in `images`."
@@ -69,16 +76,19 @@ def _record(index: int, pair: Any, folder: Path, options: ReadOptions) -> Record
 
 def _from_mapping(index: int, row: Record, options: ReadOptions) -> tuple[Any, ...]:
     """A row of a Hugging Face dataset, or any other dictionary."""
-    texts = {key: value if isinstance(value, str | list) else None for key, value in row.items()}
+    texts = {
+        key: value if isinstance(value, str | list | dict) else None for key, value in row.items()
+    }
     columns = Columns(f"Item {index} of the data", [texts])
     image = columns.named(options.image_column, "--image-column")
     if image is None:
         if not (keys := columns.image_candidates()):
             raise columns.missing("image")
-        image = (next((key for key in keys if texts[key] is None), keys[0]),)
+        image = (next((key for key in keys if not isinstance(texts[key], str | list)), keys[0]),)
     reference = columns.named(options.reference_column, "--reference-column")
     used = (image, columns.caption(options, [image]), reference)
-    return tuple(get(row, column) for column in used if column)
+    # A column's own list goes on as it is, since even one of a single caption numbers it.
+    return tuple(get(row, at) if at[1:] else row.get(str(at[0])) for at in used if at)
 
 
 def _plain(value: Any) -> Any:

@@ -1,49 +1,46 @@
 """What the layouts share whose rows name image files."""
 
 import posixpath
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
-from itertools import islice
-from typing import IO, Any
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from typing import IO, Any, NamedTuple
 
-from capcheck.core.errors import CapcheckError
-from capcheck.core.types import Sample
 from capcheck.datasets import storage
-from capcheck.datasets.columns import Column, get, replaced
+from capcheck.datasets.columns import Columns
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import until_damage
-from capcheck.datasets.folders import PATHS_TRIED, count_found, find_folder, nearby
-from capcheck.datasets.formats.base import Format, Record, Row
-from capcheck.datasets.limits import MAX_PATH_CHARACTERS
-from capcheck.datasets.names import Root, escape
-from capcheck.datasets.source import (
-    Source,
-    Unusable,
-    kept_captions,
-    make_sample,
-    numbered,
-    unusable_sample,
-)
+from capcheck.datasets.folders import PATHS_TRIED, count_found
+from capcheck.datasets.formats.base import Entry, Format, Record, Row
+from capcheck.datasets.layouts import inline
+from capcheck.datasets.layouts.captions import Captions
+from capcheck.datasets.ledger import Companion, Ignored, Remark
+from capcheck.datasets.names import Root, escape, extension, is_image_name
+from capcheck.datasets.options import ReadOptions
+from capcheck.datasets.paths import Locator, as_path
+from capcheck.datasets.places import Changes, Column, Place, find, get, leaves, without
+from capcheck.datasets.source import Content, Source, Unusable, make_sample, unusable_sample
+
+SPOOLS_KEPT = 64
+_FILE_NAME = re.compile(r"[^\n]+\.\w{1,12}")
+_SEVERAL = Unusable("several images: the row's text is about more than one")
 
 
-def as_path(value: Any) -> str | Unusable:
-    if isinstance(value, dict):
-        value = value.get("path")
-    if not isinstance(value, str) or not (path := value.strip()):
-        return (
-            value if isinstance(value, Unusable) else Unusable("missing image: the row names none")
-        )
-    if len(path) > MAX_PATH_CHARACTERS or "\0" in path:
-        return Unusable("missing image: the row's value is not a path")
-    if "://" in path:
-        return Unusable(f"image is a URL: {escape(path)}")
-    return path.replace("\\", "/")
+class View(NamedTuple):
+    """One image of a row."""
+
+    id: str
+    number: int
+    place: Place
+    value: Any
 
 
 class RowSource(Source):
-    image_column: Column
-    caption_column: Column
+    captions: Captions
+    image_columns: list[Column]
+    """The first that a row has a value in counts."""
     reference_column: Column | None = None
     names_its_folder = True
     """False where the layout leaves the images in some folder nearby."""
@@ -54,89 +51,128 @@ class RowSource(Source):
         super().__init__(table.location, root)
         self.table = table
         self.size_hint = table.size
-        self.notes += table.notes
-        self.use_folders(storage.parent(self.location))
+        self.locator = Locator(self.location, root)
+        self._side_files: dict[Column, Locator] = {}
 
-    def image_of(self, record: Record) -> Any:
-        """A path, or a list of paths."""
-        return get(record, self.image_column)
+    def finish(self, columns: Columns, options: ReadOptions) -> None:
+        """For a layout to call once it knows its images and captions."""
+        self.reference_column = columns.named(options.reference_column, "--reference-column")
+        self.notes += columns.notes
+        self.find_images()
+        self._find_side_files(columns)
 
-    def with_image(self, record: Record, path: Any) -> Record:
-        return replaced(record, self.image_column, path)
+    def find_images(self) -> None:
+        if folder := self.locator.search(self.paths, widely=not self.names_its_folder):
+            self.notes.append(f"The images of {self.name} are in {self.root.prefix_of(folder)}.")
 
-    def caption_of(self, record: Record) -> Any:
-        """A caption, or a list of captions."""
-        return get(record, self.caption_column)
-
-    def with_caption(self, record: Record, caption: Any, row_id: str, copy: Copy) -> Record:
-        return replaced(record, self.caption_column, caption)
+    def images_of(self, record: Record) -> list[tuple[Place, Any]]:
+        for column in self.image_columns:
+            found = find(record, column)
+            if any(value for _, value in found):
+                return found
+        return found if len(found) > 1 else []
 
     def columns(self) -> list[str] | None:
         """The columns to read, if not all."""
-        return None
+        used = [*self.image_columns, self.captions.column, self.reference_column, *self._side_files]
+        return [str(column[0]) for column in used if column]
 
     def row_id(self, number: int) -> str:
         return f"{self.name}:{number}"
 
-    def samples(self) -> Iterator[Sample]:
-        read = self.root.read
-        for number, row in enumerate(self.table.rows(self.columns()), 1):
-            if isinstance(row, Unusable):
-                yield unusable_sample(self.row_id(number), row.reason)
-                continue
-            captions, reference = self.caption_of(row), get(row, self.reference_column)
-            for view_id, value in _views(self.row_id(number), self.image_of(row)):
-                path = as_path(value)
-                for key, caption in numbered(view_id, captions):
-                    if isinstance(path, Unusable):
-                        yield unusable_sample(key, path.reason, caption, "", reference)
-                    else:
-                        image = self.image_name(path)
-                        yield make_sample(key, image, caption, partial(read, image), reference)
+    def contents(self) -> Iterator[Content]:
+        return self.contents_of(self.table.entries(self.columns()))
 
-    def use_folders(self, *folders: str) -> None:
-        self._folders = [(folder, self.root.prefix_of(folder)) for folder in folders]
+    def contents_of(self, entries: Iterable[Entry]) -> Iterator[Content]:
+        number = 0
+        for entry in entries:
+            if isinstance(entry, Ignored | Remark):
+                yield entry._replace(name=f"{self.name} {entry.name}")
+            elif isinstance(entry, Unusable):
+                yield unusable_sample(self.row_id(number := number + 1), entry.reason)
+            else:
+                yield from self._row_contents(number := number + 1, entry)
 
-    def image_name(self, path: str) -> str:
-        if path[0] == "/":
-            return escape(path)
-        for folder, prefix in self._folders[:-1]:
-            if storage.kind_of(storage.join(folder, path)):
-                return prefix + escape(path)
-        return self._folders[-1][1] + escape(path)
+    def _row_contents(self, number: int, record: Record) -> Iterator[Content]:
+        reference = get(record, self.reference_column)
+        for view in self._views(self.row_id(number), record):
+            image = self.image_at(number, view)
+            for key, _, caption in self.captions.each(view.id, record):
+                if isinstance(image, Unusable):
+                    yield unusable_sample(key, image.reason, caption, "", reference)
+                else:
+                    yield make_sample(key, image[0], caption, image[1], reference)
+        for column, locator in self._side_files.items():
+            paths = (_completed(locator, value) for _, value in find(record, column))
+            yield from (Companion(locator.name_of(p)) for p in paths if isinstance(p, str))
+
+    def image_at(self, number: int, view: View) -> tuple[str, Callable[[], bytes]] | Unusable:
+        """The image's name, and the way to read it."""
+        if inline.is_inline(view.value):
+            return self.name_inside(number, view), partial(inline.decode, view.value)
+        if isinstance(path := _completed(self.locator, view.value), Unusable):
+            return path
+        name = self.locator.name_of(path)
+        return name, partial(self.root.read, name)
+
+    def name_inside(self, number: int, view: View) -> str:
+        return f"{self.name}#{number}" + f"@{view.number}" * (view.number > 1)
+
+    def read_inside(self, position: int, view: int = 1) -> bytes:
+        return _spool(self).read(position, view)
+
+    def views(self) -> Iterator[tuple[int, View]]:
+        """Each image of the file, after the number of its row."""
+        for number, row in enumerate(until_damage(self.table.rows(self.columns())), 1):
+            if isinstance(row, dict):
+                yield from ((number, view) for view in self._views("", row))
+
+    def _views(self, row_id: str, record: Record) -> list[View]:
+        images = self.images_of(record)
+        if len(images) <= 1:
+            return [View(row_id, 1, *(images[0] if images else ((), None)))]
+        if self.captions.is_about_one_image(record):
+            return [View(row_id, 1, (), _SEVERAL)]
+        return [View(f"{row_id}@{n}", n, *image) for n, image in enumerate(images, 1)]
 
     def paths(self) -> Iterator[str]:
         """The image paths in order, without those that repeat the one before."""
         last = None
-        for row in until_damage(self.table.rows(self.columns())):
-            for _, value in [] if isinstance(row, Unusable) else _views("", self.image_of(row)):
-                if isinstance(path := as_path(value), str) and path != last:
-                    yield (last := path)
+        for _, view in self.views():
+            if inline.is_inline(view.value) and last is None:
+                return
+            if isinstance(path := as_path(view.value), str) and path != last:
+                yield (last := path)
 
-    def find_images(self) -> None:
-        own = storage.parent(self.location)
-        if self.root.images:
-            # Trying the table's folder first costs a request a row, on remote storage.
-            tried = not storage.is_url(own) or count_found(own, islice(self.paths(), PATHS_TRIED))
-            self.use_folders(*[own] * bool(tried), self.root.images)
-            return
-        folder = find_folder(self.location, nearby(own, not self.names_its_folder), self.paths())
-        if folder and folder != own:
-            self.use_folders(folder)
-            self.notes.append(f"The images of {self.name} are in {self.root.prefix_of(folder)}.")
-
-    def finds_images(self) -> bool:
-        paths = list(islice(self.paths(), PATHS_TRIED))
-        return any(count_found(folder, paths) for folder, _ in self._folders)
+    def image_folders(self) -> list[str]:
+        return self.locator.folders
 
     def images_hint(self) -> str:
-        folder = None
-        with suppress(CapcheckError):
-            folders = nearby(storage.parent(self.location), widely=True)
-            folder = find_folder(self.location, folders, self.paths())
-        if folder and folder not in dict(self._folders):
-            return f"The images seem to be in {folder}. If so, add --images {folder}"
+        if folder := self.locator.suggestion(self.paths):
+            return f"The images seem to be in {folder}. If so, add --images {shlex.quote(folder)}"
         return "Give the folder of the images with --images, or their column with --image-column."
+
+    def _find_side_files(self, columns: Columns) -> None:
+        """The other columns that name files, such as masks and latents."""
+        values: dict[Column, list[str]] = defaultdict(list)
+        candidates = columns.image_candidates()
+        for record in columns.records:
+            taken = {place for place, _ in self.images_of(record)}
+            taken |= {caption.place for caption in self.captions.each("", record)}
+            for column in dict(leaves(record)):
+                for place, value in find(record, column):
+                    path = as_path(value) if isinstance(value, str) else None
+                    is_free = place not in taken and place[:-1] not in taken
+                    if is_free and isinstance(path, str) and len(values[column]) < PATHS_TRIED:
+                        is_name = column[0] in candidates or _FILE_NAME.fullmatch(path)
+                        values[column] += [path] * bool(is_name)
+        for side, paths in values.items():
+            # One file for all rows is where they came from, and may hold the captions as they were.
+            if len(paths) > 1 and len(set(paths)) == 1 and not is_image_name(paths[0]):
+                continue
+            for locator in (self.locator, Locator(self.location, self.root)):
+                if any(count_found(folder, paths) for folder in locator.folders):
+                    self._side_files.setdefault(side, locator)
 
     def write(self, copy: Copy) -> None:
         with copy.create(self.name) as target:
@@ -145,41 +181,63 @@ class RowSource(Source):
     def rewrite(self, target: IO[bytes], copy: Copy) -> None:
         self.table.rewrite(target, partial(self.edit, copy), self.columns())
 
-    def edit(self, copy: Copy, number: int, row: Row) -> list[Row]:
-        row_id = self.row_id(number)
+    def edit(self, copy: Copy, number: int, row: Row) -> list[Changes]:
         if isinstance(row, Unusable):
-            return [row] * copy.takes(row_id)
-        images = self.image_of(row)
+            return [{}] * copy.takes(self.row_id(number))
+        views = self._views(self.row_id(number), row)
         # Views of one report stay in one row, unless their captions now differ.
-        groups: dict[str, tuple[Record, list[Any]]] = {}
-        for view_id, value in _views(row_id, images):
-            for caption in kept_captions(copy, view_id, self.caption_of(row)):
-                record = self.with_caption(row, caption, view_id, copy)
-                groups.setdefault(repr(caption), (record, []))[1].append(self.copied(copy, value))
-        is_list = isinstance(images, list) and images
-        return [
-            record
-            if (new := paths if is_list else paths[0]) == images
-            else self.with_image(record, new)
-            for record, paths in groups.values()
-        ]
+        groups: dict[str, tuple[Changes, list[View]]] = {}
+        for view in views:
+            if (changes := self.captions.edited(copy, view.id, row)) is not None:
+                groups.setdefault(repr(changes), (changes, []))[1].append(view)
+        for changes, kept in groups.values():
+            for view in views:
+                changes |= self.copy_image(copy, row, view) if view in kept else without(view.place)
+            for column, locator in self._side_files.items():
+                for place, value in find(row, column):
+                    changes |= self._copy_side_file(copy, locator, place, value)
+        return [changes for changes, _ in groups.values()]
 
-    def copied(self, copy: Copy, value: Any) -> Any:
-        """Copy an image, and give what the row should now call it."""
-        path = as_path(value)
-        if isinstance(path, Unusable):
-            return value
-        folder, home = self._folders[-1]
+    def copy_image(self, copy: Copy, record: Record, view: View) -> Changes:
+        new = self.copied(copy, view.value)
+        place = (*view.place, "path") if isinstance(view.value, dict) else view.place
+        return {} if new is None else {place: new}
+
+    def copied(self, copy: Copy, value: Any, locator: Locator | None = None) -> str | None:
+        """Copy an image. Gives its new path, if the row's would not lead to it."""
+        locator = locator or self.locator
+        if inline.is_inline(value) or isinstance(path := _completed(locator, value), Unusable):
+            return None
+        new = copy.add_image(self.root, locator.name_of(path), self._home(locator), path)
+        if not is_image_name(named := as_path(value)) and extension(path) != extension(str(named)):
+            new = new.rpartition(".")[0]
+        return None if new == named else new
+
+    def _copy_side_file(self, copy: Copy, locator: Locator, place: Place, value: Any) -> Changes:
+        if not isinstance(value, str) or isinstance(path := as_path(value), Unusable):
+            return {}
+        if is_image_name(path) or not extension(storage.base_name(path)):
+            new = self.copied(copy, value, locator)
+            return {} if new is None else {place: new}
+        copy.add_named_file(self.root, locator.name_of(path), self._home(locator), path)
+        return {}
+
+    def _home(self, locator: Locator) -> str:
+        """The folder of the copy that the paths start from."""
+        folder = locator.folders[-1]
+        home = self.root.prefix_of(folder)
         if folder == self.root.images or home.removeprefix(self.root.label).startswith("../"):
-            name = escape(storage.base_name(folder)).lstrip(".") or "images"
-            home = posixpath.join(posixpath.dirname(self.name), name * self.keeps_images_apart)
-        new = copy.add_image(self.root, self.image_name(path), home, path)
-        return {**value, "path": new} if isinstance(value, dict) else new
+            name = escape(storage.base_name(folder)).lstrip(".").removesuffix(".zip") or "images"
+            return posixpath.join(posixpath.dirname(self.name), name * self.keeps_images_apart)
+        return home
 
 
-def _views(row_id: str, images: Any) -> list[tuple[str, Any]]:
-    if not isinstance(images, list):
-        return [(row_id, images)]
-    if len(images) <= 1:
-        return [(row_id, images[0] if images else None)]
-    return [(f"{row_id}@{number}", image) for number, image in enumerate(images, 1)]
+def _completed(locator: Locator, value: Any) -> str | Unusable:
+    path = as_path(value)
+    return path if isinstance(path, Unusable) else locator.completed(path)
+
+
+@lru_cache(SPOOLS_KEPT)
+def _spool(source: RowSource) -> inline.Spool:
+    views = source.views()
+    return inline.Spool((n, v.number, v.value) for n, v in views if inline.is_inline(v.value))

@@ -1,15 +1,14 @@
 """A folder of images, each with a caption file of the same name: kohya, img2dataset's `files`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from capcheck.core.errors import BadImage
-from capcheck.core.types import Sample
 from capcheck.datasets import storage
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.formats.text import TOO_LONG
@@ -23,15 +22,17 @@ from capcheck.datasets.layouts.members import (
     Fields,
     edited_files,
 )
+from capcheck.datasets.ledger import ABOUT_THE_DATASET, Companion, Ignored, Remark
 from capcheck.datasets.limits import MAX_IMAGE_BYTES, MAX_ROW_CHARACTERS
-from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape, extension
+from capcheck.datasets.names import Root, escape, extension, is_image_name
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Source, Unusable, make_sample, numbered, unusable_sample
+from capcheck.datasets.source import Content, Source, Unusable, make_sample, unusable_sample
 
-_ABOUT_THE_DATASET = re.compile(r"readme|licen[cs]e|copying|notice|requirements|credits", re.I)
+# OneTrainer's masks and conditioning images.
+_MASKS = ("-masklabel", "-condlabel")
 
 Group = dict[str, str]
-"""The names of the files that share a stem, by lower-case extension."""
+"""The names of the files that go together, by what follows their stem, in lower case."""
 
 
 def group_files(names: list[str]) -> dict[str, Group]:
@@ -40,11 +41,37 @@ def group_files(names: list[str]) -> dict[str, Group]:
         if suffix := extension(name):
             group = groups[name[: -len(suffix) - 1]]
             group[name if suffix in group else suffix] = name  # a.JPG can lie beside a.jpg.
+    for stem, group in list(groups.items()):
+        if host := _host(stem, group, groups):
+            # Some tools add .txt to an image's whole name.
+            rest = "" if stem in groups[host].values() else stem[len(host) :].lstrip(".") + "."
+            groups[host] |= {rest.lower() + suffix: name for suffix, name in group.items()}
+            del groups[stem]
     return groups
 
 
+def _host(stem: str, group: Group, groups: dict[str, Group]) -> str | None:
+    """The stem of the image that a group belongs to, as a-masklabel.png and a.meta.json do."""
+    has_text = bool(group.keys() & set(TEXT_EXTENSIONS))
+    if stem.endswith(_MASKS) and not has_text:
+        host = stem.rpartition("-")[0]
+        return host if images_in(groups.get(host, {})) else None
+    host = stem
+    while "." in host and not images_in(group):
+        host = host.rpartition(".")[0]
+        if images := images_in(groups.get(host, {})):
+            if stem in images:
+                return None if len(images) > 1 or group.keys() & groups[host].keys() else host
+            return None if has_text else host
+    return None
+
+
 def images_in(group: Group) -> list[str]:
-    return [name for name in group.values() if extension(name) in IMAGE_EXTENSIONS]
+    return [name for key, name in group.items() if is_image_name(name) and not _is_mask(key, name)]
+
+
+def _is_mask(key: str, name: str) -> bool:
+    return key != name and key.startswith(_MASKS)
 
 
 def probe(folder: str, groups: list[Group]) -> list[Example]:
@@ -92,20 +119,24 @@ class Sidecars(Source):
         self._stems = stems
         self._choices = [fields.caption]
         if options.caption_column is None and not fields.caption.keys:
-            self._choices += [f for f in map(Field, TEXT_EXTENSIONS) if f != fields.reference]
+            others = (replace(fields.caption, extension=other) for other in TEXT_EXTENSIONS)
+            self._choices += [field for field in others if field != fields.reference]
 
-    def samples(self) -> Iterator[Sample]:
+    def contents(self) -> Iterator[Content]:
         for name, group, field in self._rows():
-            image, row_id = self._prefix + escape(name), self._row_id(name)
+            image, file = self._prefix + escape(name), group.get(field.extension)
             reference = self._fields.reference and self._value(group, self._fields.reference)
-            for key, caption in numbered(row_id, self._value(group, field)):
-                if extension(name) in IMAGE_EXTENSIONS:
-                    yield make_sample(
-                        key, image, caption, partial(self.root.read, image), reference
-                    )
+            data = _read(self.location, file)
+            for found in field.read(self._row_id(name), self._prefix + escape(file or ""), data):
+                if isinstance(found, Remark):
+                    yield found
+                elif is_image_name(name):
+                    read = partial(self.root.read, image)
+                    yield make_sample(found.id, image, found.value, read, reference)
                 else:
                     reason = f"missing image: none is named like {image}"
-                    yield unusable_sample(key, reason, caption)
+                    yield unusable_sample(found.id, reason, found.value)
+            yield from (Companion(self._prefix + escape(o)) for o in group.values())
 
     def caption_files(self) -> list[str]:
         names = (
@@ -120,20 +151,25 @@ class Sidecars(Source):
         written: dict[str, Example] = {}
         for name, group, field in self._rows():
             row_id, stem = self._row_id(name), name.rpartition(".")[0]
-            if not any(key in copy.keep for key, _ in numbered(row_id, self._value(group, field))):
+            row = field.row(field.decode(_read(self.location, group.get(field.extension))).text)
+            if field.captions.edited(copy, row_id, row) is None:
                 continue
             files = _small_files(self.location, group, MAX_IMAGE_BYTES)
+            copy.left_out += [
+                Ignored(self._prefix + escape(other), "too large, or not readable")
+                for key, other in group.items()
+                if key not in files and other not in images_in(group)
+            ]
             files = edited_files(copy, row_id, field, files) or {}
             # Two images can share a caption file. If their captions now differ, one is renamed.
             renamed = name.replace(".", "_") if written.get(stem, files) != files else stem
-            if extension(name) in IMAGE_EXTENSIONS:
+            if is_image_name(name):
                 with suppress(BadImage):
                     if has_image_header(data := self.root.read(self._prefix + escape(name))):
                         copy.add(self._prefix + renamed + name[len(stem) :], data)
             if renamed not in written:
                 for key, data in files.items():
-                    suffix = group[key][len(stem) :] if key in group else f".{key}"
-                    copy.add(self._prefix + renamed + suffix, data)
+                    copy.add(self._prefix + renamed + group[key][len(stem) :], data)
             if stem not in written:
                 written = {stem: files}
 
@@ -150,6 +186,6 @@ class Sidecars(Source):
                 continue
             field = next((f for f in self._choices if f.extension in group), self._choices[0])
             names = images_in(group)
-            if not names and field.extension in group and not _ABOUT_THE_DATASET.match(stem):
+            if not names and field.extension in group and not ABOUT_THE_DATASET.match(stem):
                 names = [group[field.extension]] * (self._value(group, field) is not None)
             yield from ((name, group, field) for name in names)

@@ -1,14 +1,17 @@
 """A table with a column of image paths and one of captions, as in a Hugging Face imagefolder."""
 
 from capcheck.datasets import storage
-from capcheck.datasets.columns import IMAGE_NAMES, URL_NAMES, Column, Columns, get, plain, replaced
-from capcheck.datasets.copying import Copy
+from capcheck.datasets.arguments import local_path
+from capcheck.datasets.columns import IMAGE_NAMES, URL_NAMES, Columns, plain
 from capcheck.datasets.errors import NotCaptions
 from capcheck.datasets.folders import PATHS_TRIED, count_found
-from capcheck.datasets.formats.base import Format, Row
-from capcheck.datasets.layouts.rows import RowSource, as_path
+from capcheck.datasets.formats.base import Format
+from capcheck.datasets.layouts.captions import LIST_MARKERS, MARKERS, Captions
+from capcheck.datasets.layouts.rows import RowSource
 from capcheck.datasets.names import Root, is_image_name
 from capcheck.datasets.options import ReadOptions
+from capcheck.datasets.paths import as_path
+from capcheck.datasets.places import Column, find
 
 METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
@@ -18,38 +21,21 @@ class Table(RowSource):
         super().__init__(table, root)
         is_imagefolder = storage.base_name(self.location) in METADATA_NAMES
         self.layout = "imagefolder" if is_imagefolder else f"{table.name} table"
-        chosen = columns.named(options.image_column, "--image-column")
-        self.image_column = chosen or self._choose_image(columns)
-        if _are_urls([get(record, self.image_column) for record in columns.records]):
+        image = columns.named(options.image_column, "--image-column") or self.choose_image(columns)
+        self.image_columns = [image]
+        if _are_urls([value for _, value in find(columns.records, image)]):
             raise self._url_list()
-        self.caption_column = columns.caption(options, [self.image_column])
-        self.reference_column = columns.named(options.reference_column, "--reference-column")
-        self.notes += columns.notes
-        used = (self.image_column, self.caption_column, self.reference_column)
-        self._used = [column[0] for column in used if column]
-        self._other_images = [
-            key
-            for key in columns.image_candidates()
-            if key not in self._used and self._leads_to_files(columns.values(key))
-        ]
-        self.find_images()
+        self.captions = self.choose_captions(columns, options)
+        self.finish(columns, options)
 
-    def columns(self) -> list[str]:
-        return self._used + self._other_images
+    def choose_captions(self, columns: Columns, options: ReadOptions) -> Captions:
+        has_lists = any(
+            isinstance(value, list) for value in columns.values(str(self.image_columns[0][0]))
+        )
+        column = columns.caption(options, self.image_columns)
+        return Captions(column, LIST_MARKERS if has_lists else MARKERS)
 
-    def edit(self, copy: Copy, number: int, row: Row) -> list[Row]:
-        """Masks and conditioning images go into the copy too."""
-        rows = super().edit(copy, number, row)
-        for key in self._other_images:
-            rows = [
-                replaced(new, (key,), self.copied(copy, new.get(key)))
-                if isinstance(new, dict)
-                else new
-                for new in rows
-            ]
-        return rows
-
-    def _choose_image(self, columns: Columns) -> Column:
+    def choose_image(self, columns: Columns) -> Column:
         candidates = columns.image_candidates()
         keys = [key for key in candidates if not _are_urls(columns.values(key))]
         if not keys:
@@ -59,14 +45,14 @@ class Table(RowSource):
             raise columns.missing("image")
         if len(keys) > 1:
             keys = (
-                [key for key in keys if self._leads_to_files(columns.values(key))]
+                [key for key in keys if self.leads_to_files(columns.values(key))]
                 or [key for key in keys if any(map(is_image_name, columns.values(key)))]
                 or keys
             )
         keys = [key for key in keys if plain(key) in IMAGE_NAMES] or keys
         return (columns.only(keys, "image"),)
 
-    def _leads_to_files(self, values: list[object]) -> bool:
+    def leads_to_files(self, values: list[object]) -> bool:
         paths = [path for path in map(as_path, values) if isinstance(path, str)][:PATHS_TRIED]
         folders = filter(None, (storage.parent(self.location), self.root.images))
         return any(count_found(folder, paths) for folder in folders)
@@ -81,4 +67,4 @@ class Table(RowSource):
 
 def _are_urls(values: list[object]) -> bool:
     texts = [value for value in values if isinstance(value, str) and value]
-    return bool(texts) and all(storage.is_url(text.strip()) for text in texts)
+    return bool(texts) and all(storage.is_url(local_path(text.strip())) for text in texts)

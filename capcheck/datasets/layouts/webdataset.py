@@ -4,16 +4,14 @@ import copy as copying
 import gzip
 import io
 import tarfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from tarfile import TarFile, TarInfo
 from typing import Any
 
 from capcheck.core.errors import BadImage, CapcheckError
-from capcheck.core.types import Sample
 from capcheck.datasets import storage
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import (
@@ -29,26 +27,18 @@ from capcheck.datasets.layouts.members import (
     PROBED_FILE_BYTES,
     SAMPLES_PROBED,
     Example,
-    Fields,
     choose_fields,
     edited_files,
 )
+from capcheck.datasets.layouts.pairing import IMAGE, Group, Member, Pairing, Roles, is_image, split
+from capcheck.datasets.ledger import NO_ROW, Ignored, Remark, hidden
 from capcheck.datasets.limits import MAX_IMAGE_BYTES, MAX_ROW_CHARACTERS
-from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape, is_image_name, listed
+from capcheck.datasets.names import IMAGE_EXTENSIONS, Root, escape, listed
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Source, Unusable, make_sample, numbered, unusable_sample
+from capcheck.datasets.source import Content, Source, Unusable, make_sample, unusable_sample
 
-
-@dataclass(frozen=True, slots=True)
-class Roles:
-    images: frozenset[str]
-    fields: Fields
-
-
-@dataclass(slots=True)
-class _Pending:
-    image: TarInfo | None = None
-    texts: dict[str, bytes | Unusable] = field(default_factory=dict)
+_LINK = "it is a link, so make the tar with --dereference --hard-dereference"
+_UNCHECKED = "Images that go with another's row, and are not checked"
 
 
 @contextmanager
@@ -70,20 +60,15 @@ def _content(tar: TarFile, member: TarInfo) -> bytes:
     return data
 
 
-def _members(tar: TarFile) -> Iterator[tuple[str, str, TarInfo]]:
-    """Each file's key, extension and header. A key that is used again becomes KEY.2, and so on."""
-    seen: dict[str, tuple[int, str]] = {}
+def _members(tar: TarFile) -> Iterator[TarInfo]:
+    """All but the folders."""
     while member := _next(tar):
-        parts = member.name.removeprefix("./").split("/")
-        stem, _, suffix = parts[-1].partition(".")
-        if not member.isreg() or not suffix or any(map(storage.is_litter, parts)):
-            continue
-        key, suffix = "/".join([*parts[:-1], stem]), suffix.lower()
-        use, suffixes = seen.get(key, (1, "/"))
-        if f"/{suffix}/" in suffixes:
-            use, suffixes = use + 1, "/"
-        seen[key] = use, f"{suffixes}{suffix}/"
-        yield key if use == 1 else f"{key}.{use}", suffix, member
+        if not member.isdir():
+            yield member
+
+
+def _is_hidden(member: TarInfo) -> bool:
+    return any(map(storage.is_hidden, member.name.split("/")))
 
 
 def _next(tar: TarFile) -> TarInfo | None:
@@ -96,41 +81,83 @@ def _next(tar: TarFile) -> TarInfo | None:
         # tarfile takes a cut or a bad header for the end. A true end is zeros and nothing else.
         file: Any = tar.fileobj
         ended = file.tell() >= tar.offset + tarfile.BLOCKSIZE
-        rest = file.read(tarfile.RECORDSIZE + 2 * tarfile.BLOCKSIZE)
-        if not ended or rest.strip(b"\0"):
+        rest = iter(partial(file.read, tarfile.RECORDSIZE), b"")
+        if not ended or any(block.strip(b"\0") for block in rest):
             raise Damaged(f"is cut short or damaged at byte {tar.offset:,}")
     return member
 
 
 def probe(location: str, name: str, options: ReadOptions) -> Roles:
     """Choose the members that hold the image and the caption, from a shard's first samples."""
-    examples: dict[str, Example] = defaultdict(dict)
-    images: dict[str, set[str]] = defaultdict(set)
+    first: list[tuple[str, bytes | None]] = []
     damage = None
-    turns, was_image = 0, False
     with _open(location) as tar:
         try:
-            for key, suffix, member in _members(tar):
-                is_image = is_image_name(f"x.{suffix}") or suffix == _wanted_image(options)
-                turns, was_image = turns + (is_image != was_image), is_image
-                # A shard that is sorted by kind takes few turns, and is looked through to its end.
-                if turns > 2 * SAMPLES_PROBED:
-                    break
-                if is_image:
-                    images[key].add(suffix)
-                elif member.size < PROBED_FILE_BYTES and (
-                    key in examples or len(examples) < SAMPLES_PROBED
-                ):
-                    examples[key][suffix] = _content(tar, member)
+            for found in _first_members(tar, options):
+                first.append(found)  # Kept if the file ends badly.
         except READ_ERRORS as error:
             damage = error
+    columns = (options.image_column, options.caption_column, options.reference_column)
+    named = {column.lower().lstrip(".") for column in columns if column}
+    by_last_dot = _has_dotted_names(first, named)
+    examples: dict[str, Example] = defaultdict(dict)
+    images: dict[str, set[str]] = defaultdict(set)
+    for member, data in first:
+        key, suffix = split(member)[by_last_dot]
+        if data is None:
+            images[key].add(suffix)
+        else:
+            examples[key][suffix] = data
     try:
         chosen = _image_suffixes(name, list(images.values()), options)
-        return Roles(chosen, choose_fields(name, list(examples.values()), options))
+        fields = choose_fields(name, list(examples.values()), options)
     except NotCaptions:
         if damage:
             raise damage from None
         raise
+    used = {
+        field.extension: field.extension for field in (fields.reference, fields.caption) if field
+    }
+    used |= dict.fromkeys(chosen if options.image_column else IMAGE_EXTENSIONS, IMAGE)
+    # A dotted suffix that the user named is meant exactly.
+    loose = {
+        s.rpartition(".")[2]: role for s, role in used.items() if "." not in s or s not in named
+    }
+    return Roles(chosen, fields, loose)
+
+
+def _first_members(tar: TarFile, options: ReadOptions) -> Iterator[tuple[str, bytes | None]]:
+    """The names of images, and the names and contents of small files."""
+    keys: Counter[str] = Counter()
+    stems = set()
+    turns, was_image = 0, False
+    for member in _members(tar):
+        (key, suffix), (stem, _) = split(member.name)
+        if not member.isreg() or not suffix or _is_hidden(member):
+            continue
+        is_picture = is_image(suffix) or suffix == _wanted_image(options)
+        turns, was_image = turns + (is_picture != was_image), is_picture
+        # A shard that is sorted by kind takes few turns, and is looked through to its end.
+        if turns > 2 * SAMPLES_PROBED:
+            return
+        has_room = keys[key] < SAMPLES_PROBED if key in keys else len(keys) < SAMPLES_PROBED
+        if is_picture:
+            yield member.name, None
+        elif member.size < PROBED_FILE_BYTES and (has_room or stem in stems):
+            keys[key] += 1
+            stems.add(stem)
+            yield member.name, _content(tar, member)
+
+
+def _has_dotted_names(first: list[tuple[str, bytes | None]], named: set[str]) -> bool:
+    """Whether pairs differ in what lies between their first and last dots, so that it is a name."""
+    kinds: dict[tuple[str, str], set[bool]] = defaultdict(set)
+    for name, data in first:
+        (key, suffix), (stem, _) = split(name)
+        if "." in suffix and suffix in named:
+            return False
+        kinds[key, stem].add(data is None)
+    return len({stem[len(key) :] for (key, stem), both in kinds.items() if len(both) == 2}) > 1
 
 
 def _wanted_image(options: ReadOptions) -> str:
@@ -165,59 +192,81 @@ class WebDataset(Source):
     def __init__(self, location: str, root: Root, roles: Roles) -> None:
         super().__init__(location, root)
         self.notes += roles.fields.notes
-        self._images = roles.images
+        self._roles = roles
         self._caption, self._reference = roles.fields.caption, roles.fields.reference
 
-    def samples(self) -> Iterator[Sample]:
+    def contents(self) -> Iterator[Content]:
         """Each sample as soon as it is whole, and then those that never were."""
-        pending: dict[str, _Pending] = defaultdict(_Pending)
+        pairing = Pairing(self._roles)
         try:
-            yield from self._whole_samples(pending)
+            yield from self._whole_samples(pairing)
         except READ_ERRORS:
-            yield from self._leftovers(pending)
+            yield from self._leftovers(pairing)
             raise
-        yield from self._leftovers(pending)
+        yield from self._leftovers(pairing)
 
-    def _whole_samples(self, pending: dict[str, _Pending]) -> Iterator[Sample]:
-        needed = {used.extension for used in (self._caption, self._reference) if used}
-        held: dict[str, bytes] = {}
+    def _whole_samples(self, pairing: Pairing) -> Iterator[Content]:
+        texts, held = self._roles.texts, Member("")
         with _open(self.location) as tar:
-            for key, suffix, member in _members(tar):
-                if suffix in self._images:
-                    pending[key].image = member
-                    # Going back in a gzip means starting over, so the image is read in passing.
-                    if isinstance(tar.fileobj, gzip.GzipFile) and member.size <= MAX_IMAGE_BYTES:
-                        held = {key: _content(tar, member)}
-                elif suffix in needed:
-                    too_long = member.size > MAX_ROW_CHARACTERS
-                    pending[key].texts[suffix] = TOO_LONG if too_long else _content(tar, member)
-                else:
+            for header in _members(tar):
+                if _is_hidden(header):
+                    yield hidden(header.name)._replace(name=self._name_of(header.name))
                     continue
-                if pending[key].image and len(pending[key].texts) == len(needed):
-                    yield from self._samples_of(key, pending.pop(key), held.get(key))
+                member, role = Member(header.name), pairing.place(header.name)[1]
+                if role == IMAGE:
+                    member.header, held.data = header, None
+                    # Going back in a gzip means starting over, so the image is read in passing.
+                    if isinstance(tar.fileobj, gzip.GzipFile) and header.size <= MAX_IMAGE_BYTES:
+                        held, member.data = member, _content(tar, header)
+                elif role in texts and not header.isreg():
+                    member.data = Unusable(f"missing caption: {_LINK}")
+                elif role in texts:
+                    too_long = header.size > MAX_ROW_CHARACTERS
+                    member.data = TOO_LONG if too_long else _content(tar, header)
+                if group := pairing.add(member):
+                    yield from self._samples_of(group)
 
-    def _leftovers(self, pending: dict[str, _Pending]) -> Iterator[Sample]:
-        for key, parts in pending.items():
-            yield from self._samples_of(key, parts, None)
+    def _leftovers(self, pairing: Pairing) -> Iterator[Content]:
+        for group in pairing.finish():
+            yield from self._samples_of(group)
+        yield from (Ignored(self._name_of(member.name), NO_ROW) for member in pairing.strays)
+        for group in pairing.rows():
+            names = (guest.name for guest in group.guests if is_image(split(guest.name)[1][1]))
+            yield from (Remark(self._name_of(name), _UNCHECKED) for name in names)
 
-    def _samples_of(self, key: str, parts: _Pending, data: bytes | None) -> Iterator[Sample]:
-        captions, reference = (
-            used and used.value(parts.texts.get(used.extension))
-            for used in (self._caption, self._reference)
+    def _samples_of(self, group: Group) -> Iterator[Content]:
+        def member(role: str) -> Member:
+            return group.members.get(role) or Member("")
+
+        reference = self._reference and self._reference.value(
+            member(self._reference.extension).data
         )
-        row_id = self._row_id(key)
-        for sample_id, caption in numbered(row_id, captions):
-            if parts.image is None:
-                yield unusable_sample(sample_id, "missing image: the key has none", caption)
-                continue
-            image = f"{self.name}#{parts.image.offset}/{escape(parts.image.name)}"
-            read = partial(bytes, data) if data else partial(self.read_inside, parts.image.offset)
-            yield make_sample(sample_id, image, caption, read, reference)
+        header, data, text = (
+            member(IMAGE).header,
+            member(IMAGE).data,
+            member(self._caption.extension),
+        )
+        for found in self._caption.read(self._row_id(group), self._name_of(text.name), text.data):
+            if isinstance(found, Remark):
+                yield found
+            elif header is None or not header.isreg():
+                reason = f"missing image: {_LINK if header else 'the key has none'}"
+                yield unusable_sample(found.id, reason, found.value)
+            else:
+                image = f"{self.name}#{header.offset}/{escape(header.name)}"
+                is_held = data and isinstance(data, bytes)
+                read = partial(bytes, data) if is_held else partial(self.read_inside, header.offset)
+                yield make_sample(found.id, image, found.value, read, reference)
+        for done in group.members.values():  # Only the names stay in memory.
+            done.header = done.data = None
 
-    def _row_id(self, key: str) -> str:
-        return f"{self.name}:{escape(key).replace('#', '##')}"
+    def _name_of(self, member: str) -> str:
+        return f"{self.name}:{escape(member)}"
 
-    def read_inside(self, position: int) -> bytes:
+    def _row_id(self, group: Group) -> str:
+        return f"{self.name}:{escape(group.key or '').replace('#', '##')}"
+
+    def read_inside(self, position: int, view: int = 1) -> bytes:
         try:
             with _open(self.location, position) as tar:
                 member = tar.next()
@@ -231,31 +280,45 @@ class WebDataset(Source):
 
     def write(self, copy: Copy) -> None:
         """A sample's members are adjacent in the copy, as the `webdataset` library needs."""
-        groups: dict[str, dict[str, TarInfo]] = defaultdict(dict)
+        pairing = Pairing(self._roles)
+        with suppress(Damaged), _open(self.location) as tar:
+            for header in until_damage(_members(tar)):
+                if not _is_hidden(header):
+                    pairing.add(Member(header.name, header))
+        for _ in pairing.finish():
+            pass
+        groups = sorted(pairing.rows(), key=lambda group: _headers(group)[0][1].offset)
         with copy.create(self.name) as file, tarfile.open(fileobj=file, mode="w") as target:
-            with suppress(Damaged), _open(self.location) as tar:
-                for key, suffix, member in until_damage(_members(tar)):
-                    groups[key][suffix] = member
-            if not groups:
-                return
-            with _open(self.location) as tar:
-                for key, members in groups.items():
-                    self._write_sample(copy, tar, target, key, members)
+            if groups:
+                with _open(self.location) as tar:
+                    for group in groups:
+                        self._write_sample(copy, tar, target, group)
 
-    def _write_sample(
-        self, copy: Copy, tar: TarFile, target: TarFile, key: str, members: dict[str, TarInfo]
-    ) -> None:
+    def _write_sample(self, copy: Copy, tar: TarFile, target: TarFile, group: Group) -> None:
+        headers = dict(_headers(group))
         files: Example = {}
-        for suffix, member in members.items():
-            limit = MAX_ROW_CHARACTERS if suffix == self._caption.extension else MAX_IMAGE_BYTES
+        for role, header in headers.items():
+            limit = MAX_ROW_CHARACTERS if role == self._caption.extension else MAX_IMAGE_BYTES
             with suppress(Damaged, EOFError):
-                if member.size <= limit:
-                    files[suffix] = _content(tar, member)
-        edited = edited_files(copy, self._row_id(key), self._caption, files)
-        use = storage.base_name(key).partition(".")[2]
-        for suffix, data in (edited or {}).items():
-            header = copying.copy(members.get(suffix) or TarInfo(f"{key}.{suffix}"))
-            if use:  # The library refuses a key that is used twice in a row.
-                header.name = f"{key.removesuffix('.' + use)}~{use}.{suffix}"
-            header.size, header.pax_headers = len(data), {}
-            target.addfile(header, io.BytesIO(data))
+                if header.isreg() and header.size <= limit:
+                    files[role] = _content(tar, header)
+        edited = edited_files(copy, self._row_id(group), self._caption, files)
+        if edited is None:
+            return
+        for role, old in headers.items():
+            if role not in edited:
+                reason = "a link, too large, or cut short"
+                copy.left_out.append(Ignored(self._name_of(old.name), reason))
+                continue
+            header = copying.copy(old)
+            if group.use > 1:  # The library refuses a key that is used twice in a row.
+                header.name = old.name.replace(group.stem, f"{group.stem}~{group.use}", 1)
+            header.size, header.pax_headers = len(edited[role]), {}
+            target.addfile(header, io.BytesIO(edited[role]))
+
+
+def _headers(group: Group) -> list[tuple[str, TarInfo]]:
+    """Each member's header in the shard's order, after its role or a name for it."""
+    guests = {f"/{number}": guest for number, guest in enumerate(group.guests)}
+    found = [(role, m.header) for role, m in (group.members | guests).items() if m.header]
+    return sorted(found, key=lambda pair: pair[1].offset)

@@ -9,6 +9,7 @@ from capcheck.core.progress import track
 from capcheck.core.text import digest
 from capcheck.core.types import Sample
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
+from capcheck.datasets.layouts.captions import LIST_MARKERS, without_markers
 from capcheck.runs.folder import Run
 
 # The captions of one image are seldom far apart, so this many keys save most second reads.
@@ -57,13 +58,19 @@ def check_rows(run: Run, dataset: Dataset) -> None:
             if sample.id not in waiting:
                 raise _changed(f"row {sample.id} is new")
             status, caption, image_key = waiting.pop(sample.id)
-            if status != "unscored" and sample.caption != caption:
+            if status != "unscored" and sample.caption not in (caption, _bare(caption)):
                 raise _changed(f"the caption of row {sample.id} has changed")
             if status != "unscored" and key_of(sample.image) != image_key:
                 raise _changed(f"the image {sample.image} has changed or is gone")
             advance(1)
-    if waiting:
-        raise _changed(f"row {next(iter(waiting))} is gone")
+    # A copy never has an unscored row, and earlier runs have one for each mask.
+    if gone := [key for key, (status, *_) in waiting.items() if status != "unscored"]:
+        raise _changed(f"row {gone[0]} is gone")
+
+
+def _bare(caption: str) -> str:
+    """Earlier runs hold captions with their image markers."""
+    return without_markers(caption, LIST_MARKERS)
 
 
 def unaudited(run: Run) -> Iterator[Sample]:

@@ -13,6 +13,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from capcheck.core.errors import CapcheckError
+from capcheck.datasets.ledger import Ignored
+from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
 from capcheck.decisions.export.destination import appearing, check_out
 from capcheck.decisions.export.row_actions import Entry, RowActions
@@ -33,6 +35,7 @@ from capcheck.runs.review import (
 BOOKS = ".capcheck"
 MANIFEST = "manifest.jsonl"
 SUMMARY = "export.json"
+LEFT_OUT = "left_out.jsonl"
 EXAMPLES = 5
 
 
@@ -79,7 +82,7 @@ def export(
     if drop not in ("flagged", "patterns"):
         raise CapcheckError(f"`drop` is {drop!r}: give 'flagged' or 'patterns'.")
     if out is not None:
-        check_out(Path(out), run.record.dataset)
+        check_out(Path(out), run)
     elif not dry_run:
         raise CapcheckError("Name the folder to write with -o OUT, or preview with --dry-run.")
     decisions = None if review is None else read_review(review, run)
@@ -101,14 +104,14 @@ def export(
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
         scratch = stack.enter_context(appearing(Path(out)))
+        left_out = dataset.write(scratch, keep) if dataset is not None and not lists else []
         if dataset is not None:
-            if not lists:
-                dataset.write(scratch, keep)
             # After the copy, so that a change made while it was written is caught too.
             audited_data.check_rows(run, dataset)
         books = Path() if lists else Path(BOOKS)
         unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
         result = _summary(run, found, entries, unaudited)
+        result.notes += _list_left_out(scratch / books, left_out)
         # Examples quote false words, and paths would go stale when the folder moves.
         stored = result.model_dump_json(indent=2, exclude={"examples", "out", "manifest"})
         (scratch / books / SUMMARY).write_text(stored, encoding="utf-8")
@@ -179,6 +182,16 @@ def _write_books(folder: Path, entries: Iterable[Entry], lists: bool) -> int:
                 caption = entry.repaired_caption or entry.caption
                 print(json.dumps({**row, "caption": caption}), file=files["keep.jsonl"])
     return unaudited
+
+
+def _list_left_out(folder: Path, left_out: list[Ignored]) -> list[str]:
+    """Write down what the copy lacks besides rows, and give a note of it."""
+    if not left_out:
+        return []
+    lines = (json.dumps(entry._asdict()) + "\n" for entry in left_out)
+    (folder / LEFT_OUT).write_text("".join(lines), encoding="ascii")
+    names = listed([entry.name for entry in left_out])
+    return [f"Not in the copy: {names}. {BOOKS}/{LEFT_OUT} gives each one's reason."]
 
 
 def _summary(run: Run, found: Findings, entries: list[Entry], unaudited: int) -> Export:

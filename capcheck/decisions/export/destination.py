@@ -1,38 +1,48 @@
-"""An export's folder, which appears whole or not at all."""
+"""Where results may be written, and an export's folder, which appears whole or not at all."""
 
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from fnmatch import fnmatch
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import polars as pl
 from filelock import FileLock, Timeout
 
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import PARTIAL_SUFFIX
-from capcheck.runs.record import DatasetRecord
+from capcheck.datasets import guard
+from capcheck.runs.folder import Run
 
 
-def check_out(out: Path, source: DatasetRecord) -> None:
+def check_out(out: Path, run: Run) -> None:
     if re.match(r"[a-z][a-z0-9+]+:/", out.as_posix()):
         raise CapcheckError("An export cannot be written to a URL. Give -o a local folder.")
-    for place in filter(None, [*source.data, source.options.get("images")]):
-        if _lies_in(out.resolve(), Path(place)):
-            raise CapcheckError(
-                f"{out} lies inside the source {place}, which capcheck never changes. "
-                "Give -o a folder outside it."
-            )
+    images = filter(None, [run.record.dataset.options.get("images")])
+    guard.refuse_inside(out, [*_footprint(run, out), *images], "Give -o a folder outside it.")
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise CapcheckError(f"{out} exists, so it is left alone. Give -o a new or empty folder.")
 
 
-def _lies_in(out: Path, place: Path) -> bool:
-    if place.exists():
-        return out.is_relative_to(place.resolve())
-    # A glob takes in the folders that it matches, and those that it looks into.
-    globs = [str(part) for part in (place, place.parent) if re.search(r"[*?[]", part.name)]
-    return any(fnmatch(str(folder), glob) for folder in (out, *out.parents) for glob in globs)
+def check_file(out: Path, run: Run) -> None:
+    """For a verdict or a page. The run's own folder is free, even where it lies in the dataset."""
+    places = _footprint(run, out)
+    if guard.holds(run.path, out):
+        places = [place for place in places if not guard.holds(place, run.path)]
+    guard.refuse_inside(out, places, f"Write it elsewhere, such as in {run.path}.")
+
+
+def _footprint(run: Run, out: Path) -> list[str]:
+    """As much of what the run read as `out` could touch."""
+    source, image = run.record.dataset, pl.col("image")
+    on_disk = run.samples.select(image).filter(~image.str.contains(r"^$|#\d+(@\d+)?(/|$)"))
+    names = on_disk.filter(
+        image.str.replace(r"[^/]*$", "").is_first_distinct()
+        | image.str.to_lowercase().str.ends_with(out.resolve().name.lower())
+    )
+    trusted = filter(None, [run.record.settings.get("trusted")])
+    images = source.options.get("images")
+    return [*guard.footprint(source.data, images, source.fingerprints, names["image"]), *trusted]
 
 
 @contextmanager
@@ -54,7 +64,8 @@ def appearing(out: Path) -> Iterator[Path]:
                 scratch.rename(target)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-                lock.unlink(missing_ok=True)
+                with suppress(OSError):  # Windows keeps a file that is open.
+                    lock.unlink()
     except Timeout:
         raise CapcheckError(
             f"Another export is writing to {out}. Wait for it, or give -o another folder."

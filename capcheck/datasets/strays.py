@@ -1,0 +1,70 @@
+"""The files around a dataset that no row accounts for."""
+
+import posixpath
+import unicodedata
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from capcheck.core.errors import BadImage
+from capcheck.datasets import storage
+from capcheck.datasets.ledger import NO_ROW, Ignored, hidden
+from capcheck.datasets.names import Root, escape
+from capcheck.datasets.survey import listings
+
+
+@dataclass
+class Surroundings:
+    folders: list[tuple[Root, str]] = field(default_factory=list)
+    """The folders and zips that were given as DATA."""
+    explained: set[str] = field(default_factory=set)
+    """Files in them that are not read, and that an audit need say no more of."""
+
+    def listings(self) -> Iterator[tuple[Root, storage.Listing]]:
+        for root, folder in self.folders:
+            with suppress(OSError):
+                yield from ((root, listing) for listing in listings(folder))
+
+
+class UsedFiles:
+    """The files that rows account for. They are kept as hashes, since there can be millions."""
+
+    def __init__(self) -> None:
+        self._hashes = array("q")
+        self._folders: dict[tuple[Root, str], None] = {}
+
+    def add(self, root: Root, name: str) -> None:
+        name = posixpath.normpath(root.name_of(name) if storage.is_absolute(name) else name)
+        self._hashes.append(_hash(name))
+        self._folders[root, posixpath.dirname(name)] = None
+
+    def neighbourhood(self) -> Iterator[tuple[Root, storage.Listing]]:
+        """The folders of the dataset that these files lie in."""
+        for root, name in self._folders:
+            if not storage.is_absolute(name) and ".." not in name.split("/"):
+                with suppress(OSError, ValueError, BadImage):
+                    yield root, storage.list_folder(root.locate(name))
+
+    def strays(self, places: Iterable[tuple[Root, storage.Listing]]) -> Iterator[Ignored]:
+        used = np.sort(np.append(np.array(self._hashes, np.int64), np.iinfo(np.int64).max))
+        seen = set()
+        for root, listing in places:
+            if (prefix := root.prefix_of(listing.location)) in seen:
+                continue
+            seen.add(prefix)
+            names = [prefix + escape(name) for name in listing.files]
+            hashes = np.array([_hash(name) for name in names], np.int64)
+            for index in np.flatnonzero(used[np.searchsorted(used, hashes)] != hashes):
+                yield Ignored(names[index], NO_ROW)
+            yield from (
+                hidden(escape(name))._replace(name=prefix + escape(name)) for name in listing.hidden
+            )
+            for name in listing.unreachable:
+                yield Ignored(prefix + escape(name), "a member whose name is repeated or holds ..")
+
+
+def _hash(name: str) -> int:
+    return hash(unicodedata.normalize("NFC", name))
