@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.pipeline import Audit
@@ -40,11 +40,12 @@ def audit(
     sample: int | None = None,
     seed: int = Settings.seed,
     judge_budget: int = Settings.judge_budget,
-    row_budget: int | None = None,
+    row_budget: int | Literal["all"] | None = None,
     floor: float = Settings.floor,
     caption_threshold: float | None = None,
     claim_threshold: float | None = None,
     trusted: PathLike | None = None,
+    profile: PathLike | None = None,
     ignore: Iterable[str] = (),
     engine: str = Settings.engine,
     hosted: Hosted | None = None,
@@ -80,6 +81,7 @@ def audit(
         caption_threshold=caption_threshold,
         claim_threshold=claim_threshold,
         trusted=None if trusted is None else os.fspath(trusted),
+        profile=None if profile is None else os.fspath(profile),
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         seed=seed,
         engine=engine,

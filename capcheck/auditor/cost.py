@@ -92,7 +92,10 @@ def estimate_cost(dataset: Dataset, settings: Settings) -> Forecast:
     if judge and settings.detector == "judge":
         uses.append(_detector_use(judge, survey, settings, notes))
     if judge:
-        questions = settings.judge_budget + (settings.row_budget or 0)
+        questions = settings.most_questions
+        if settings.row_budget == "all":
+            claims = fmean(len(judge_detector.distinct_claims(item)) for item in survey.items)
+            questions = settings.judge_budget + round(claims * survey.usable_rows)
         question = Request(_QUESTION, (survey.items[0].picture,), CHOICES)
         uses.append(_use("judge", judge, questions, [question], survey, settings))
         notes.append("The judge's figure is its budget. A small or clean dataset needs less.")

@@ -50,6 +50,11 @@ class Images:
         rows = self.table[np.asarray(positions, int)].select("image_key", "image").iter_rows()
         return [Picture(key, partial(self._load, key, image)) for key, image in rows]
 
+    def by_key(self, keys: Sequence[str]) -> list[Picture]:
+        wanted = pl.DataFrame({"image_key": keys}, {"image_key": pl.String})
+        found = wanted.join(self.table, on="image_key", maintain_order="left")
+        return self.pictures(found["position"].to_numpy())
+
     def show(self, positions: np.ndarray, concepts: Sequence[str]) -> np.ndarray:
         """The salience of each concept in each image. Keep one of the two lists short."""
         shown = np.empty((len(positions), len(concepts)), np.float32)

@@ -10,13 +10,13 @@ from capcheck.core.types import ModelInfo
 from capcheck.detectors.adapters import DetectorSource, JudgeSource, info_of
 from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Detector
-from capcheck.detectors.registry import DETECTORS
+from capcheck.detectors.registry import DETECTORS, SECOND_LOOKS
 from capcheck.detectors.source import Source, Toolkit
 from capcheck.models import encoder as encoders
 from capcheck.models import load
 from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel
-from capcheck.profiles.profile import Profile, default_profile
+from capcheck.profiles.profile import Profile, default_profile, read_profile
 from capcheck.summarizers.language_model import ChatSummarizer
 from capcheck.summarizers.protocols import Summarizer
 
@@ -26,6 +26,7 @@ class Models:
     profile: Profile
     encoder: encoders.Encoder
     detector: Source
+    second_looks: list[Source]
     judge: JudgeSource | None = None
     summarizer: Summarizer | None = None
 
@@ -36,10 +37,14 @@ class Models:
         source = (
             DETECTORS[detector](tools) if isinstance(detector, str) else DetectorSource(detector)
         )
-        judge = None
-        if tools.judge is not None:
-            judge = JudgeSource(tools.judge, tools.profile.judge.reading(info_of(tools.judge)))
-        return cls(tools.profile, tools.encoder, source, judge, summarizer)
+        judge = None if tools.judge is None else JudgeSource(tools.judge, tools.profile)
+        looks = sorted((make(tools) for make in SECOND_LOOKS), key=lambda one: one.cost)
+        return cls(tools.profile, tools.encoder, source, looks, judge, summarizer)
+
+    def under(self, profile: Profile, settings: Settings) -> "Models":
+        """The same models, read by another profile."""
+        tools = Toolkit(profile, self.encoder, self.judge.judge if self.judge else None)
+        return Models.of(tools, settings.detector, self.summarizer)
 
     def scanner(self, settings: Settings) -> Scanner:
         return Scanner(self.detector, self.encoder, RuleExtractor(settings.ignore))
@@ -61,6 +66,9 @@ def load_models(settings: Settings, cache: Cache) -> Models:
         model.prepare()
         return model
 
+    profile = default_profile()
+    if settings.profile is not None:
+        profile = read_profile(settings.profile, settings.encoder)
     judge = None if settings.judge == "none" else settings.judge
     judge_spec = judge if isinstance(judge, str) else None
     summarizer = judge_spec if settings.summarizer is None else settings.summarizer
@@ -70,4 +78,4 @@ def load_models(settings: Settings, cache: Cache) -> Models:
         judge = ChatJudge(chat(judge))
     encoder = encoders.load_encoder(settings.encoder, cache)
     encoder.prepare()
-    return Models.of(Toolkit(default_profile(), encoder, judge), settings.detector, summarizer)
+    return Models.of(Toolkit(profile, encoder, judge), settings.detector, summarizer)

@@ -103,6 +103,18 @@ def notes_on_models(record: RunRecord) -> Iterator[Note]:
             text="This detector has no thresholds of its own, so they were fitted to mismatched "
             "pairs and its rate of false alarms is unknown. Give correct pairs with --trusted.",
         )
+    if (check := record.judge_check) and check.status == "failed":
+        yield Note(
+            code="judge_failed",
+            text=f"The judge got {check.wrong} of {check.right + check.wrong} easy control "
+            "questions wrong, so none of its answers was used. Choose another --judge.",
+        )
+    if record.cuts and record.calibration and not record.calibration.fitted:
+        yield Note(
+            code="unfitted",
+            text="The probabilities come from this detector's thresholds, and were not fitted to "
+            "labels. Review the report's random sample for a share that does not rest on them.",
+        )
     confirmed = [pattern for pattern in record.patterns if pattern.status == "confirmed"]
     if "summarizer" in record.models and any(p.summary_source == "template" for p in confirmed):
         yield Note(

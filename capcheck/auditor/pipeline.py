@@ -12,9 +12,12 @@ import polars as pl
 
 from capcheck.auditor.evidence import verdicts
 from capcheck.auditor.evidence.calibration import calibrate, check_alignment, shuffle
-from capcheck.auditor.evidence.false_share import FalseShare, estimate_false_share
+from capcheck.auditor.evidence.cascade import look_again
+from capcheck.auditor.evidence.false_share import draw_review_sample, estimate_false_shares
+from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.evidence.mentions import list_mentions
 from capcheck.auditor.evidence.questioning import Panel
+from capcheck.auditor.evidence.second_opinion import SecondOpinion
 from capcheck.auditor.images import Images
 from capcheck.auditor.model_roles import Models
 from capcheck.auditor.notes import (
@@ -27,6 +30,7 @@ from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_patte
 from capcheck.auditor.patterns.describe import describe, rank, summarize
 from capcheck.auditor.patterns.extent import measure
 from capcheck.auditor.patterns.image_map import lay_out, method_for
+from capcheck.auditor.patterns.members import members_of, pattern_shifts
 from capcheck.auditor.patterns.propose import SAMPLED_UNITS, propose
 from capcheck.auditor.patterns.trial import Trial
 from capcheck.auditor.scan.local_engine import scan
@@ -38,9 +42,8 @@ from capcheck.datasets import Dataset, ReadOptions, open_dataset
 from capcheck.detectors.salience import Salience
 from capcheck.runs.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 
-# The judge's budget: patterns take what they need of the first share, the estimate up to the
-# second, and doubtful claims a little of whatever is left.
-PATTERN_SHARE, ESTIMATE_SHARE, ROW_SHARE = 0.75, 0.25, 0.1
+# A second look costs about four scans of an image, so only the most doubtful get one.
+SECOND_LOOK_IMAGES = 1000
 
 
 @dataclass
@@ -54,30 +57,31 @@ class Audit:
     """Skip the judge's other work. The planted benchmark scores nothing but patterns."""
     record: RunRecord = field(default_factory=RunRecord)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    evidence: Evidence | None = None
+    _panel: Panel | None = None
 
     def run(self) -> None:
-        scanner, profile = self.models.scanner(self.settings), self.models.profile
-        with self._timing("scan"):  # steps 1 and 2: claims and scores
+        scanner = self.models.scanner(self.settings)
+        with self._timing("scan"):  # extract the claims, and observe them with the detector
             scores = self._scan(scanner)
-        with self._timing("calibrate"):  # step 3: flags
-            salience = Salience(self.models.encoder, profile)
+        with self._timing("calibrate"):
+            salience = Salience(self.models.encoder, self.models.profile)
             images = Images(scores.samples, salience, self.dataset.read_image, self.settings.seed)
             calibration = self._calibrate(scores, images, scanner)
         with self._timing("map"):
             self._map(images)
         if self.record.alignment.status == "failed":
-            results = verdicts.pass_nothing(scores)
-        else:
-            mentions = list_mentions(scores, images, calibration)
-            panel = Panel(self.models.judge, images) if self.models.judge else None
-            trials = self._find_patterns(scores, mentions, images, panel)  # steps 4 to 6
-            mentions = verdicts.with_priors(mentions, trials)
-            with self._timing("rows"):
-                self._judge_rows(scores, mentions, images, panel)
-            listed = [pattern.id for pattern in self.record.patterns]
-            self.tables["answers"] = answers = panel.table(listed) if panel else ANSWERS.to_frame()
-            results = verdicts.decide(scores, mentions, answers, trials, calibration, profile.judge)
-        self._finish(results, images)
+            return self._finish(verdicts.pass_nothing(scores), images)
+        with self._timing("look again"):  # dearer sources, where a claim is open
+            evidence = self._look_again(Evidence(scores, self.models.profile, calibration), images)
+            opinion = self._try_judge(evidence, images)
+        trials = self._find_patterns(scores, evidence, images, opinion)
+        with self._timing("rows"):
+            if opinion and not self.patterns_only:
+                opinion.ask_at_random()
+                opinion.ask_about_open_claims()
+            results = self._decide(scores, evidence, trials)
+        return self._finish(results, images)
 
     def _scan(self, scanner: Scanner) -> Scores:
         fingerprints = self.dataset.fingerprints()
@@ -119,9 +123,28 @@ class Audit:
         self.tables["map"] = images.table[units].with_columns(x=pl.Series(x), y=pl.Series(y))
         self.record.map_method = method_for(len(units))
 
+    def _look_again(self, evidence: Evidence, images: Images) -> Evidence:
+        most = None if self.settings.row_budget == "all" else SECOND_LOOK_IMAGES
+        for source in [] if self.patterns_only else self.models.second_looks:
+            look_again(evidence, source, images.by_key, most)
+        self.record.calibration = evidence.calibration.model_copy(
+            update={"fitted": evidence.fitted}
+        )
+        return evidence
+
+    def _try_judge(self, evidence: Evidence, images: Images) -> SecondOpinion | None:
+        """None if there is no judge whose answers can be used."""
+        if self.models.judge is None:
+            return None
+        opinion = SecondOpinion(self.models.judge, images, evidence, self.settings)
+        self._panel, self.record.judge_check = opinion.panel, opinion.check
+        return None if opinion.check.status == "failed" else opinion
+
     def _find_patterns(
-        self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
+        self, scores: Scores, evidence: Evidence, images: Images, opinion: SecondOpinion | None
     ) -> list[Trial]:
+        mentions = list_mentions(scores, images, evidence.calibration)
+        panel = opinion.panel if opinion else None
         floor, errors = self.settings.floor, self.models.profile.judge
         if panel:
             self.record.smallest_pattern = smallest_pattern(len(images.units), floor, errors)
@@ -132,10 +155,12 @@ class Audit:
                 return []
             extents = measure(candidates, search, images, mentions)
             trials = shortlist([Trial.before(panel, extent, floor, errors) for extent in extents])
-        if panel:
-            budget = int(PATTERN_SHARE * self.settings.judge_budget)
-            with self._timing("confirm"), panel.spending("Confirming patterns", budget):
-                confirm(trials, panel)
+        if opinion:
+            budget = opinion.pattern_budget
+            with self._timing("confirm"), opinion.panel.spending("Confirming patterns", budget):
+                confirm(trials, opinion.panel)
+                evidence.shifts = pattern_shifts(trials, evidence.claims())
+                opinion.take_in()
         with self._timing("summarize"):
             pairs = [(trial, describe(trial)) for trial in rank(trials)]
             if self.models.summarizer:
@@ -143,26 +168,22 @@ class Audit:
         self.record.patterns = [pattern for _, pattern in pairs]
         return [trial for trial, _ in pairs]
 
-    def _judge_rows(
-        self, scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel | None
-    ) -> None:
-        estimate = FalseShare(None, "no judge was used")
-        if panel and not self.patterns_only:
-            budget, rows = self.settings.judge_budget, self.settings.row_budget
-            with panel.spending("Estimating the false share", int(ESTIMATE_SHARE * budget)):
-                estimate = estimate_false_share(scores, mentions, images, panel, self.settings.seed)
-            if rows is None:
-                rows = min(int(ROW_SHARE * budget), budget - panel.asked)
-            with panel.spending("Checking doubtful claims", rows):
-                verdicts.check_rows(mentions, panel, self.models.profile.judge)
-        self.record.false_share = estimate.share
-        if estimate.share is None:
-            text = f"The share of false captions was not estimated: {estimate.why_not}."
-            self.record.notes.append(Note(code="no_estimate", text=text))
+    def _decide(self, scores: Scores, evidence: Evidence, trials: list[Trial]) -> Scores:
+        self.evidence, record, fused = evidence, self.record, evidence.claims()
+        listed = [pattern.id for pattern in record.patterns]
+        answers = self._panel.table(listed) if self._panel else ANSWERS.to_frame()
+        self.tables["answers"] = answers
+        results = verdicts.decide(scores, evidence, fused, members_of(trials))
+        shares = estimate_false_shares(evidence, fused, scores.samples, answers)
+        record.false_claim_share, record.false_share = shares.claims, shares.captions
+        record.false_claim_share_after_repair = shares.after_repair
+        record.review_sample = draw_review_sample(fused, results.samples, self.settings.seed)
+        record.cuts = evidence.profile.cuts
+        return results
 
     def _finish(self, results: Scores, images: Images) -> None:
         record = self.record
-        self.tables |= {"samples": results.samples, "claims": results.claims}
+        self.tables |= vars(results)
         record.counts = Counts(rows=len(results.samples), **Counter(results.samples["status"]))
         record.complete = not record.dataset.problems
         record.version = version("capcheck")

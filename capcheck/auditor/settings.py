@@ -1,8 +1,10 @@
 """Everything that a user can set about an audit, with the defaults."""
 
 import math
+import sys
 from dataclasses import dataclass, field, fields
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
 
 from capcheck.core.errors import CapcheckError
 from capcheck.detectors.protocols import Detector, Judge
@@ -23,8 +25,10 @@ class Settings:
     detector: str | Detector = "encoder"
     judge_budget: int = 600
     """Questions for the judge, whatever the size of the data. Cached answers count."""
-    row_budget: int | None = None
-    """Further questions, on single doubtful claims. None uses a little of the judge's budget."""
+    row_budget: int | Literal["all"] | None = None
+    """Questions on single claims, besides what is left of the judge's budget. 0 asks none."""
+    profile: str | None = None
+    """A profile's file. None uses the shipped one."""
     floor: float = 0.25
     """A pattern is confirmed if its claim is false in more than this share of its rows."""
     caption_threshold: float | None = None
@@ -52,7 +56,9 @@ class Settings:
             ),
             "The encoder must be a SPEC, such as hf:MODEL.": isinstance(self.encoder, str),
             f"The engine must be {' or '.join(ENGINES)}.": self.engine in ENGINES,
-            "A budget must be 0 or more.": min(self.judge_budget, self.row_budget or 0) >= 0,
+            "A budget must be 0 or more.": self.judge_budget >= 0,
+            "The row budget must be 0 or more, or all.": self.row_budget in (None, "all")
+            or (isinstance(self.row_budget, Real) and self.row_budget >= 0),
             "The floor must be at least 0 and less than 1.": 0 <= self.floor < 1,
             "A threshold must be a finite number.": all(map(math.isfinite, thresholds)),
             "The seed must be 0 or more.": self.seed >= 0,
@@ -60,6 +66,12 @@ class Settings:
         for message, holds in rules.items():
             if not holds:
                 raise CapcheckError(message)
+
+    @property
+    def most_questions(self) -> int:
+        """For the judge, in a whole audit."""
+        further = sys.maxsize if self.row_budget == "all" else self.row_budget or 0
+        return self.judge_budget + int(further)
 
     def stored(self) -> dict[str, Any]:
         """For the run's record. Models are recorded apart, as a SPEC may hold a password."""

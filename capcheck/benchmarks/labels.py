@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -19,6 +19,11 @@ class Labels:
     """The classes that each image shows, by the image's file name."""
     synonyms: dict[str, str]
     """The class of each word that names one."""
+    sizes: dict[tuple[str, str], float] = field(default_factory=dict)
+    """By file name and class, its largest box's share of the image, where boxes were given."""
+
+    def size(self, image: str, name: str) -> float | None:
+        return self.sizes.get((_file_name(image), name))
 
     def of(self, image: str) -> frozenset[str] | None:
         return self.objects.get(_file_name(image))
@@ -46,11 +51,18 @@ class Labels:
 
 def read_labels(path: Path, synonyms: Path | None = None) -> Labels:
     objects = {}
+    sizes: dict[tuple[str, str], float] = {}
     for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
+            for box in row.get("boxes", []):
+                left, top, right, bottom = box["box"]
+                key = _file_name(row["file_name"]), box["label"].lower()
+                sizes[key] = max(sizes.get(key, 0), (right - left) * (bottom - top))
+            if "boxes" in row:
+                row.setdefault("objects", [box["label"] for box in row["boxes"]])
             if not isinstance(row["objects"], list):
                 raise TypeError
             objects[_file_name(row["file_name"])] = frozenset(map(str.lower, row["objects"]))
@@ -65,7 +77,7 @@ def read_labels(path: Path, synonyms: Path | None = None) -> Labels:
             words.setdefault(name, names[0])
     if not words:
         raise CapcheckError(f"{path} labels no object. Give a file with a line for each image.")
-    return Labels(objects, words)
+    return Labels(objects, words, sizes)
 
 
 def _lines(path: Path) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from capcheck.cli.choosing import model_options
+from capcheck.cli.choosing import model_options, row_budget_option
 from capcheck.cli.gate import gate_and_exit
 from capcheck.cli.hosting import hosted_options
 from capcheck.cli.options import COUNT, FILE
@@ -26,9 +26,7 @@ from capcheck.cli.reading import reading_options
 @click.option(
     "--judge-budget", type=COUNT, metavar="N", help="Most questions for the judge. [default: 600]"
 )
-@click.option(
-    "--row-budget", type=COUNT, metavar="N", help="Ask the judge about N more doubtful claims."
-)
+@row_budget_option
 @click.option(
     "--floor",
     type=float,

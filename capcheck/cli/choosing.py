@@ -1,8 +1,10 @@
 """The options that choose an audit's models, shared with the benchmarks that run it."""
 
+from typing import Any
+
 import click
 
-from capcheck.cli.options import together
+from capcheck.cli.options import COUNT, together
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 
 # A command gets them as keyword arguments that are named as the fields of `Settings`.
@@ -28,7 +30,20 @@ model_options = together(
         show_default=True,
         help="What scores every row: encoder, judge or reference.",
     ),
+    click.option("--profile", metavar="FILE", help="Fitted numbers, in place of the shipped ones."),
     click.option(
         "--seed", type=click.IntRange(min=0), default=0, help="Seed of every random draw."
     ),
+)
+
+
+def _row_budget(context: click.Context, option: click.Parameter, value: Any) -> object:
+    return value if value in (None, "all") else COUNT.convert(value, option, context)
+
+
+row_budget_option = click.option(
+    "--row-budget",
+    callback=_row_budget,
+    metavar="N|all",
+    help="Ask the judge about N more claims, or about every open one.",
 )

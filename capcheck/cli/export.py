@@ -1,11 +1,14 @@
 """`capcheck export`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from capcheck.cli.options import FILE
+
+if TYPE_CHECKING:
+    from capcheck.decisions.export.clean_copy import Export
 
 
 @click.command("export")
@@ -26,6 +29,12 @@ from capcheck.cli.options import FILE
     help="Drop only this pattern's rows. May be repeated.",
 )
 @click.option("--repair", is_flag=True, help="Cut the false words and keep the row, if possible.")
+@click.option(
+    "--cut-above",
+    type=float,
+    metavar="P",
+    help="Repair, cutting each claim that is this likely to be false. [default: the profile's]",
+)
 @click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")
@@ -39,7 +48,7 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
 
     result = export(run, out, **options)
     lines = [f"{result.kept:>9,} kept unchanged"]
-    if options["repair"]:
+    if options["repair"] or result.cut_above:
         lines.append(f"{result.repaired:>9,} repaired")
     lines.append(f"{result.dropped:>9,} dropped")
     lines += [f"{'':>10}{rows:,} {reason}" for reason, rows in result.dropped_by_reason.items()]
@@ -48,7 +57,19 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
     if options["dry_run"]:
         for before, after in result.examples:
             lines += ["", f"  - {' '.join(before.split())}", f"  + {' '.join(after.split())}"]
+    if result.trades:
+        lines += ["", *_trades(result)]
     closing = (
         f"Wrote {result.out}. Manifest: {result.manifest}" if result.out else "Nothing was written."
     )
     click.echo("\n".join(map(printable_line, [*lines, "", *result.notes, closing])))
+
+
+def _trades(result: "Export") -> list[str]:
+    titles = "False claims left", "True claims kept", "Words kept", "Rows dropped"
+    lines = ["Expected, going by the probabilities:", "  ".join(["  --cut-above", *titles])]
+    for trade in result.trades:
+        cut, *shares = trade.model_dump().values()
+        cells = (f"{share:{len(title)}.0%}" for share, title in zip(shares, titles, strict=True))
+        lines.append("  ".join([f"{cut:13g}", *cells]) + "  <- chosen" * (cut == result.cut_above))
+    return lines

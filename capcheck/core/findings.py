@@ -13,6 +13,19 @@ class Interval(BaseModel):
     high: float
 
 
+class Cuts(BaseModel, frozen=True):
+    """The probabilities of being false at which something changes for a claim."""
+
+    open: float
+    """From here up, it is worth a second look."""
+    supported: float
+    """Below this, it is supported."""
+    repair: float
+    """From here up, a repair cuts it. Losing a true word costs less than keeping a false one."""
+    unsupported: float
+    """From here up, it is unsupported. Between this and `supported` it is uncertain."""
+
+
 class Tally(BaseModel):
     """The judge's answers, each on a different image."""
 

@@ -68,6 +68,10 @@ class ParsedCaption:
     """The parts that can be checked against pixels: sentences, or the tags of a tag list."""
     claims: tuple[Claim, ...]
 
+    def sentence_of(self, claim: Claim) -> Span:
+        spans = (span for span in self.sentences if span[0] <= claim.start < span[1])
+        return next(spans, (claim.start, claim.end))
+
 
 @dataclass(frozen=True, slots=True)
 class Thresholds:

@@ -9,7 +9,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.types import ModelInfo, Thresholds
 from capcheck.detectors.protocols import Answer, Assessment, Detector, Item, Judge, Question
 from capcheck.detectors.source import HINT, SCORE, SHOWN, Cost, Observation, Source
-from capcheck.profiles.profile import Reading
+from capcheck.profiles.profile import Profile
 
 
 def info_of(model: object) -> ModelInfo:
@@ -55,11 +55,12 @@ class JudgeSource(Source):
     name = "judge"
     cost = Cost.QUESTIONS
 
-    def __init__(self, judge: Judge, reading: Reading) -> None:
+    def __init__(self, judge: Judge, profile: Profile) -> None:
         self.judge = judge
         self.kinds = getattr(judge, "kinds", FIRST_KINDS)
         self.batch_size = getattr(judge, "batch_size", None)
         self.info = info_of(judge)
+        self.trust, reading = profile.trust(self.info), profile.judge.reading(self.info)
         self.firm_below: float = getattr(judge, "firm_below", reading.firm_below)
         self.close_up_from = reading.close_up_from
 

@@ -16,6 +16,7 @@ from capcheck.profiles.profile import EncoderProfile, Profile
 class EncoderSource(Source):
     name = "encoder"
     cost = Cost.LOOKUP
+    features = ("whole", "best region", "mean region", "usual whole", "usual region", "sentence")
     batch_size = 64
     encodes_images = True
 
@@ -23,6 +24,8 @@ class EncoderSource(Source):
         self.encoder, self.profile = tools.encoder, tools.profile
         self.salience = Salience(tools.encoder, tools.profile)
         self.info = tools.encoder.info
+        fusion = tools.profile.fusion if self.thresholds else None
+        self._photos = np.array([fusion.photos.whole, fusion.photos.region]) if fusion else None
 
     @property
     def thresholds(self) -> Thresholds | None:
@@ -52,6 +55,25 @@ class EncoderSource(Source):
                 if claim.kind in self.kinds:
                     score = _claim_score(claim, saliences, self.profile.encoder)
                     yield Observation(index, number, SCORE, score)
+            yield from self._features(index, items[index], views[index], texts, cosines[:count])
+
+    def _features(
+        self, index: int, item: Item, views: np.ndarray, texts: np.ndarray, cosines: np.ndarray
+    ) -> Iterator[Observation]:
+        """What the fusion reads of each thing. `cosines` are those of the caption's passages."""
+        if self._photos is None or len(views) == 1 or views.shape[1] != self._photos.shape[1]:
+            return
+        z = self.salience.by_view(np.concatenate([self._photos, views]), texts[len(cosines) :])
+        usual, whole, regions = z[:2], z[2], z[3:]
+        measures = np.stack([whole, regions.max(axis=0), regions.mean(axis=0), *usual], axis=1)
+        by_concept = dict(zip(_concepts(item.parsed.claims), measures.tolist(), strict=True))
+        by_passage = dict(zip(passages(item.caption, item.parsed), cosines.tolist(), strict=True))
+        for number, claim in enumerate(item.parsed.claims):
+            if claim.kind in self.kinds and kind_of(claim.kind).is_thing:
+                sentence = item.caption[slice(*item.parsed.sentence_of(claim))]
+                values = *by_concept[claim.concept], by_passage.get(sentence, float(cosines.mean()))
+                for feature, value in zip(self.features, values, strict=True):
+                    yield Observation(index, number, feature, round(value, 4))
 
 
 def texts_of(caption: str, parsed: ParsedCaption, profile: Profile) -> list[str]:

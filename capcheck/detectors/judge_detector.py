@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from capcheck.claims.kinds import FIRST_KINDS, KINDS, kind_of
+from capcheck.claims.kinds import KINDS, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
 from capcheck.core.types import Claim, ParsedCaption, Picture, Thresholds
-from capcheck.detectors.adapters import DetectorSource, JudgeSource, info_of
+from capcheck.detectors.adapters import DetectorSource, JudgeSource
 from capcheck.detectors.encoder import caption_score
 from capcheck.detectors.judge import CHOICES, EVEN_ODDS, ChatJudge, read_answer
 from capcheck.detectors.protocols import Answer, Assessment, Item, Judge, Question
 from capcheck.detectors.source import Source, Toolkit
 from capcheck.models.chat import UNANSWERED, ChatModel, Reply, Request
 from capcheck.models.prompts import object_schema, render_prompt
-from capcheck.profiles.profile import JudgeProfile, Reading
+from capcheck.profiles.profile import JudgeProfile, Profile
 
 WRONG_DETAIL = 0.2  # a caption with a wrong detail is flagged, but outranks another image's caption
 MOST_CLAIMS = 200  # beyond this, the reply would not fit a model's limit on output
@@ -49,21 +49,20 @@ def judge_source(tools: Toolkit) -> Source:
     assert tools.judge is not None
     if isinstance(tools.judge, ChatJudge):
         return DetectorSource(JudgeDetector(tools.judge.model, tools.profile.judge), "judge")
-    return DetectorSource(OwnJudgeDetector(tools.judge, tools.profile.judge), "judge")
+    return DetectorSource(OwnJudgeDetector(tools.judge, tools.profile), "judge")
 
 
 class OwnJudgeDetector:
     """A user's judge cannot read a caption, so a caption is scored by its claims."""
 
-    def __init__(self, judge: Judge, profile: JudgeProfile) -> None:
-        self.judge = judge
-        self.info = info_of(judge)
-        self.kinds = getattr(judge, "kinds", FIRST_KINDS)
-        self.thresholds = profile.as_detector["structured"]
+    def __init__(self, judge: Judge, profile: Profile) -> None:
+        self.judge = JudgeSource(judge, profile)
+        self.info, self.kinds = self.judge.info, self.judge.kinds
+        self.thresholds = profile.judge.as_detector["structured"]
 
     def assess(self, items: Sequence[Item]) -> list[Assessment]:
         asked = [Item.about(item.picture, distinct_claims(item)) for item in items]
-        seen = JudgeSource(self.judge, Reading()).observe(asked)
+        seen = self.judge.observe(asked)
         answers = (Answer(one.value, one.reason) for one in seen)
         return [
             self._read(item, list(islice(answers, len(distinct_claims(item))))) for item in items

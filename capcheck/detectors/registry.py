@@ -6,6 +6,7 @@ from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.judge_detector import judge_source
 from capcheck.detectors.reference import reference_source
 from capcheck.detectors.source import Source, Toolkit
+from capcheck.detectors.tiles import TileSource
 
 DETECTORS: dict[str, Callable[[Toolkit], Source]] = {
     "encoder": EncoderSource,
@@ -13,3 +14,6 @@ DETECTORS: dict[str, Callable[[Toolkit], Source]] = {
     "reference": reference_source,
 }
 """Any one of these can score every row, as `--detector NAME`."""
+
+SECOND_LOOKS: list[Callable[[Toolkit], Source]] = [TileSource]
+"""These are shown the images that have open claims, the cheapest first and before the judge."""

@@ -65,10 +65,14 @@ class Salience:
     def related(self, concept: str, others: Sequence[str]) -> np.ndarray:
         return self.likeness([concept], others)[0] >= self.profile.encoder.related
 
+    def by_view(self, standardized: np.ndarray, texts: np.ndarray) -> np.ndarray:
+        """Z-scores (..., texts) from standardized (..., width) vectors."""
+        flat = standardized.reshape(-1, standardized.shape[-1])
+        return (flat @ (texts - self.centre).T).reshape(*standardized.shape[:-1], len(texts))
+
     def of(self, standardized: np.ndarray, texts: np.ndarray) -> np.ndarray:
         """Saliences (..., texts) from standardized (..., views, width) vectors."""
-        flat = standardized.reshape(-1, standardized.shape[-1])
-        z = (flat @ (texts - self.centre).T).reshape(*standardized.shape[:-1], len(texts))
+        z = self.by_view(standardized, texts)
         if z.shape[-2] == 1:
             return z[..., 0, :]
         weight = self.profile.encoder.region_weight

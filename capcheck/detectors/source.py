@@ -44,6 +44,8 @@ class Source(ABC):
     cost: Cost
     kinds: Collection[str] = FIRST_KINDS
     """It makes no observation of any other kind of claim."""
+    features: tuple[str, ...] = ()
+    """The measures that only a fitted step can read. `SCORE` and `SHOWN` need none."""
     batch_size: int | None = 32
     """How many items it likes at a time. None for as many as there are."""
     info: ModelInfo | None = None

@@ -1,17 +1,21 @@
 """A profile: every number that depends on a model or a domain, as versioned JSON."""
 
+import os
+import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, ValidationError
 
 from capcheck.claims.lexicon import everyday_words
+from capcheck.core.errors import CapcheckError
+from capcheck.core.files import read_text, write_atomic
+from capcheck.core.findings import Cuts
 from capcheck.core.types import ModelInfo, Thresholds
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+from capcheck.profiles.fusion import Fusion
+from capcheck.profiles.part import Part
 
 
 class Rate(Part):
@@ -102,6 +106,33 @@ class Reading(Part):
     firm_below: float = 0.5
     close_up_from: float | None = None
     """From this probability up, a close-up often makes it see what it denied."""
+    offset: float = 0
+    """Added to its log odds of a yes, to give those of the runtime that was fitted."""
+
+
+class Trust(Part):
+    """An answer adds its log odds against the claim, times `weight`, within `limits`."""
+
+    weight: float
+    limits: tuple[float, float]
+    offset: float = 0
+    fitted: bool = False
+    """Whether this is the judge that the fusion's step was fitted to."""
+
+
+class Unfitted(Part):
+    """For detectors, judges and kinds of claim that the fusion was not fitted to."""
+
+    limits: tuple[float, float]
+    """On the log odds that a score alone can give."""
+    surest: float
+    """Every detector has blind spots, so its log odds fall to this when an answer denies them."""
+    trust: Trust
+    """Any other judge is taken at its word, enough to overrule the surest detector."""
+    misfit: float
+    """How far such log odds may be out, as the scale of a prior."""
+    mismatch: float
+    """The probability that a caption under the caption threshold holds a false claim."""
 
 
 class JudgeProfile(Part):
@@ -123,12 +154,8 @@ class JudgeProfile(Part):
     most that made a false pattern in true captions that name half of all labelled things."""
     small_things_share: float
     """Under this share of its trigger's images, a confirmed claim gets a note on small things."""
-    false_alarm: Rate
-    caught: Rate
-    """The chances of rejecting a doubtful claim that is true, and of catching a false caption."""
-    weight: float
-    limits: tuple[float, float]
-    """An answer's evidence is its log odds times `weight`, within these."""
+    trust: Trust
+    """How its answers are read where no fitted step applies. It holds for `spec` alone."""
     as_detector: dict[Literal["structured", "yes or no"], Thresholds]
     """A model that can answer "unclear" is taken at its word. A small one says no to many small
     things that are there, so its no must be a firm one."""
@@ -140,13 +167,23 @@ class JudgeProfile(Part):
 
 
 class Profile(Part):
-    format: int = 1
+    format: Literal[1] = 1
     domain: str
     vocabulary: tuple[str, ...] = Field(default_factory=everyday_words)
     """What saliences are measured against. It is fixed, so no score depends on other rows."""
     encoder: EncoderProfile
     triggers: TriggerProfile
     judge: JudgeProfile
+    cuts: Cuts
+    unfitted: Unfitted
+    fusion: Fusion | None = None
+    """It holds for the encoder's `spec` alone."""
+
+    def trust(self, judge: ModelInfo) -> Trust:
+        if judge.spec != self.judge.spec:
+            return self.unfitted.trust
+        offset = self.judge.reading(judge).offset
+        return self.judge.trust.model_copy(update={"offset": offset, "fitted": True})
 
     def thresholds(self, detector: str, encoder: ModelInfo) -> Thresholds | None:
         return self.encoder.thresholds[detector] if encoder.spec == self.encoder.spec else None
@@ -155,3 +192,27 @@ class Profile(Part):
 @cache
 def default_profile() -> Profile:
     return Profile.model_validate_json(files(__package__).joinpath("default.json").read_bytes())
+
+
+def write_profile(path: Path, profile: Profile) -> None:
+    """Each list of numbers goes on one line. The everyday vocabulary is left implied."""
+    implied = {"vocabulary"} if profile.vocabulary == everyday_words() else None
+    text = profile.model_dump_json(indent=1, exclude=implied)
+    write_atomic(path, re.sub(r"\[[-+.,\de\s]+\]", lambda m: "".join(m[0].split()), text) + "\n")
+
+
+def read_profile(path: str | os.PathLike[str], encoder: str) -> Profile:
+    try:
+        profile = Profile.model_validate_json(read_text(path, "profile"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "the file"
+        raise CapcheckError(
+            f"{path} is not a profile that this capcheck reads ({place}: {fault['msg']}). "
+            "Make it again with `capcheck bench fit`, or upgrade capcheck."
+        ) from error
+    if profile.encoder.spec != encoder:
+        raise CapcheckError(
+            f"{path} was fitted to {profile.encoder.spec}. Give that as --encoder, or fit another."
+        )
+    return profile

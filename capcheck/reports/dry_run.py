@@ -23,7 +23,7 @@ CAPTION_WIDTH = 160
 
 def print_dry_run(dataset: Dataset, settings: Settings) -> None:
     found = preview(dataset)
-    judged = min(found.images, settings.judge_budget + (settings.row_budget or 0))
+    judged = min(found.images, settings.most_questions)
     cache = found.images * IMAGE_BYTES + found.rows * CAPTION_BYTES + judged * JUDGED_BYTES
     run = found.rows * ROW_BYTES + min(REPORT_BYTES, found.images * IMAGE_BYTES)
     lines = [f"Layout: {found.layout}", *(f"Note: {note}" for note in found.notes)]

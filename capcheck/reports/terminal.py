@@ -1,5 +1,6 @@
 """The few lines that close an audit."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from capcheck.core.findings import Pattern
@@ -23,11 +24,7 @@ def _summary(run: Run) -> Iterator[str]:
         yield "The audit did not finish. Run it again to carry on."
         return
     yield from _counts(run)
-    if share := run.false_share:
-        yield (
-            f"About {percent(share.estimate)} of the captions hold a false claim "
-            f"(plausibly {percent_range(share)})."
-        )
+    yield from _shares(run)
     yield ""
     yield from _patterns(run)
     remarks = [f"Not read: {problem}" for problem in run.record.dataset.problems]
@@ -48,6 +45,26 @@ def _counts(run: Run) -> Iterator[str]:
         causes = ranked_causes(run)
         listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in causes[:MOST_CAUSES])
         yield f"Unscored: {listed}{' and other causes' if len(causes) > MOST_CAUSES else ''}."
+
+
+def _shares(run: Run) -> Iterator[str]:
+    if share := run.false_claim_share:
+        verdicts = Counter(run.claims.drop_nulls("p_false")["verdict"])
+        yield (
+            f"{count(verdicts.total(), 'claim')}: {verdicts['supported']:,} supported, "
+            f"{verdicts['unsupported']:,} unsupported, {verdicts['unchecked']:,} uncertain."
+        )
+        left = run.record.false_claim_share_after_repair
+        yield (
+            f"About {percent(share.estimate)} of the claims are false (plausibly "
+            f"{percent_range(share)})"
+            + (f"; {percent(left.estimate)} after repair." if left else ".")
+        )
+    if share := run.false_share:
+        yield (
+            f"About {percent(share.estimate)} of the captions hold a false claim "
+            f"(plausibly {percent_range(share)})."
+        )
 
 
 def _patterns(run: Run) -> Iterator[str]:

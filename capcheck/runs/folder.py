@@ -13,13 +13,29 @@ from filelock import FileLock, Timeout
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import PARTIAL_SUFFIX, atomic_path, write_atomic
 from capcheck.core.findings import Interval, Pattern
-from capcheck.runs.record import ANSWERS, CLAIMS, FORMAT, MAP, SAMPLES, Counts, MapMethod, RunRecord
+from capcheck.runs.record import (
+    ANSWERS,
+    CLAIMS,
+    FORMAT,
+    MAP,
+    OBSERVATIONS,
+    SAMPLES,
+    Counts,
+    MapMethod,
+    RunRecord,
+)
 
 RECORD = "audit.json"
 REPORT = "report.html"
 THUMBNAILS = "thumbnails.parquet"
 LOCK = ".capcheck.lock"
-TABLES = {"samples": SAMPLES, "claims": CLAIMS, "answers": ANSWERS, "map": MAP}
+TABLES = {
+    "samples": SAMPLES,
+    "claims": CLAIMS,
+    "answers": ANSWERS,
+    "map": MAP,
+    "observations": OBSERVATIONS,
+}
 # Without these a table says nothing. Any other column may be newer than the run.
 ESSENTIAL = ("id", "status", "claim_id", "sample_id", "verdict")
 # Runs that do not record their map's method used UMAP from this many images up, and PCA below.
@@ -61,6 +77,10 @@ class Run:
         return self.record.false_share
 
     @property
+    def false_claim_share(self) -> Interval | None:
+        return self.record.false_claim_share
+
+    @property
     def report(self) -> Path:
         return self.path / REPORT
 
@@ -85,6 +105,11 @@ class Run:
         return self.record.map_method or (
             "PCA" if len(self.map) < UNRECORDED_UMAP_IMAGES else "UMAP"
         )
+
+    @cached_property
+    def observations(self) -> pl.DataFrame:
+        """Empty for a run from before claims had probabilities."""
+        return self._table("observations") if self.record.cuts else OBSERVATIONS.to_frame()
 
     def _table(self, name: str) -> pl.DataFrame:
         if not self.finished:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import BaseModel
 
-from capcheck.core.findings import Interval, Pattern
+from capcheck.core.findings import Cuts, Interval, Pattern
 from capcheck.core.types import ModelInfo
 
 FORMAT = 1
@@ -21,6 +21,7 @@ SAMPLES = pl.Schema(
         "patterns": pl.List(pl.String),  # whatever their status
         "image_key": pl.String(),  # names the image's bytes; null if they could not be read
         "style": pl.String(),  # prose, tags, report or foreign
+        "p_false": pl.Float64(),  # that the caption holds a false claim; null if none was checked
     }
 )
 CLAIMS = pl.Schema(
@@ -39,8 +40,18 @@ CLAIMS = pl.Schema(
         "sentence_start": pl.Int32(),  # the sentence or tag that holds the claim
         "sentence_end": pl.Int32(),
         "judge": pl.Float64(),  # the judge's probability that the claim is true, if it was asked
-        "reason": pl.String(),  # why it is unsupported
+        "reason": pl.String(),  # why it is unsupported, or "uncertain"
         "value": pl.String(),  # what is said of the subject, in the kinds that have rivals
+        "p_false": pl.Float64(),  # null if nothing checked it
+    }
+)
+# What the sources measured of each claim, besides its `score`.
+OBSERVATIONS = pl.Schema(
+    {
+        "claim_id": pl.String(),
+        "source": pl.Categorical(),
+        "measure": pl.Categorical(),
+        "value": pl.Float32(),  # null if the source could not tell
     }
 )
 ANSWERS = pl.Schema(
@@ -90,12 +101,14 @@ class Calibration(BaseModel):
     doubt: float
     source: Literal["detector", "trusted", "mismatched"]
     """Shipped with the detector, or fitted to trusted or to mismatched pairs."""
+    fitted: bool = False
+    """Whether the profile's fitted model gave things their probabilities, and not `claim`."""
 
     def overridden(self, caption: float | None, claim: float | None) -> "Calibration":
         """With the user's own thresholds. `doubt` keeps its distance from `claim`."""
         changes = {} if caption is None else {"caption": caption}
         if claim is not None:
-            changes |= {"claim": claim, "doubt": claim + self.doubt - self.claim}
+            changes |= {"claim": claim, "doubt": claim + self.doubt - self.claim, "fitted": False}
         return self.model_copy(update=changes)
 
 
@@ -105,6 +118,22 @@ class Alignment(BaseModel):
     auroc: float | None = None
     status: Literal["ok", "failed", "untested"] = "untested"
     """`untested` for a set that is too small or too narrow for shuffling to show anything."""
+
+
+class JudgeCheck(BaseModel):
+    """The judge's answers to easy questions. If it failed them, none of its answers was used."""
+
+    status: Literal["ok", "failed", "untested"]
+    right: int = 0
+    wrong: int = 0
+    unanswered: int = 0
+
+
+class ReviewSample(BaseModel):
+    """Ids drawn at random, for a person to decide in this order."""
+
+    claims: list[str] = []
+    samples: list[str] = []
 
 
 class Note(BaseModel):
@@ -124,6 +153,14 @@ class RunRecord(BaseModel):
     patterns: list[Pattern] = []
     false_share: Interval | None = None
     """The estimated share of captions that hold a false claim, where it can be estimated."""
+    false_claim_share: Interval | None = None
+    """The same of the claims that were checked. A thing that a caption names twice is one."""
+    false_claim_share_after_repair: Interval | None = None
+    """The same of the claims that `export --repair` would leave."""
+    cuts: Cuts | None = None
+    """None in a run whose claims have no probabilities."""
+    review_sample: ReviewSample = ReviewSample()
+    judge_check: JudgeCheck | None = None
     smallest_pattern: int | None = None
     """The fewest images that a confirmed pattern could have had. None if none could be found."""
     alignment: Alignment = Alignment()

@@ -22,13 +22,18 @@ Target = Literal["sample", "claim", "pattern"]
 
 FLAGGED = pl.col("status") == "flagged"
 UNSUPPORTED = pl.col("verdict") == "unsupported"
+_FOUND = {
+    "sample": ("id", FLAGGED, pl.col("status") == "passed"),
+    "claim": ("claim_id", UNSUPPORTED, pl.col("verdict") == "supported"),
+}
 
 
 class Decision(BaseModel):
     type: Target
     id: str
-    decision: Literal["right", "wrong"]
-    """Whether capcheck's finding is right, not whether the caption is."""
+    decision: Literal["right", "wrong", "true", "false"]
+    """Right and wrong are said of capcheck's finding. True and false are said of the claim or the
+    caption itself, so they can also settle what capcheck left open."""
 
 
 class Review(BaseModel):
@@ -49,6 +54,16 @@ class Review(BaseModel):
         last = {entry.id: entry.decision for entry in self.decisions if entry.type == target}
         return [key for key, value in last.items() if decision in (None, value)]
 
+    def says(self, target: Literal["sample", "claim"], false: bool) -> pl.Expr:
+        """For the run's own table: whether the review finds a row or claim false, or true."""
+        column, as_false, as_true = _FOUND[target]
+        same, opposite = (as_false, as_true) if false else (as_true, as_false)
+        return (
+            among(column, self.ids(target, "false" if false else "true"))
+            | among(column, self.ids(target, "right")) & same
+            | among(column, self.ids(target, "wrong")) & opposite
+        )
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -67,23 +82,25 @@ class Findings:
         rest = [pattern for pattern in self.patterns if pattern.id not in pattern_ids]
         standing = [pattern.id for pattern in rest if pattern.status == "confirmed"]
         accepted = in_patterns(pattern_ids) & ~in_patterns(standing) & ~among("claim_id", pinned)
-        return replace(self._overrule(accepted & UNSUPPORTED), patterns=rest)
+        doubted = UNSUPPORTED | pl.col("p_false").is_not_null()
+        return replace(self._settle(accepted & doubted, pl.lit(False)), patterns=rest)
 
-    def _overrule(self, overruled: pl.Expr) -> "Findings":
-        """Reverse some claims' verdicts, and let their rows' statuses follow."""
-        opposite = pl.when(UNSUPPORTED).then(pl.lit("supported")).otherwise(pl.lit("unsupported"))
+    def _settle(self, true: pl.Expr, false: pl.Expr) -> "Findings":
+        """Make some claims certain, and let their rows' statuses follow."""
+        verdict = pl.when(true).then(pl.lit("supported")).when(false).then(pl.lit("unsupported"))
         claims = self.claims.with_columns(
-            verdict=pl.when(overruled).then(opposite).otherwise("verdict")
+            verdict=verdict.otherwise("verdict"),
+            p_false=pl.when(true).then(0.0).when(false).then(1.0).otherwise("p_false"),
         )
-        touched = _of_rows(self.claims.filter(overruled))
-        false = _of_rows(claims.filter(UNSUPPORTED))
+        touched = _of_rows(self.claims.filter(true & UNSUPPORTED | false & ~UNSUPPORTED))
+        any_false = _of_rows(claims.filter(UNSUPPORTED))
         return replace(
             self,
             claims=claims,
             samples=_restate(
                 self.samples,
-                to_pass=touched & FLAGGED & ~false & ~pl.col("whole"),
-                to_flag=touched & false & (pl.col("status") == "passed"),
+                to_pass=touched & FLAGGED & ~any_false & ~pl.col("whole"),
+                to_flag=touched & any_false & (pl.col("status") == "passed"),
             ),
         )
 
@@ -156,10 +173,12 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
     found = Findings(run.samples.with_columns(whole=whole), claims, run.patterns)
     if review is None:
         return found
-    original = found.samples
+    original = found.samples.filter(pl.col("status") != "unscored")
     found = _decide_patterns(found, review)
-    checked = pl.col("verdict") != "unchecked"
-    found = found._overrule(among("claim_id", review.ids("claim", "wrong")) & checked)
+    true, false = (
+        run.claims.filter(review.says("claim", end))["claim_id"] for end in (False, True)
+    )
+    found = found._settle(among("claim_id", true), among("claim_id", false))
     return _decide_samples(found, original, review)
 
 
@@ -177,19 +196,20 @@ def _decide_patterns(found: Findings, review: Review) -> Findings:
     # The audit gives each claim a verdict of its own only in the patterns that it confirmed.
     promoted = [p.id for p in found.having("suspected") if p.id in right]
     unsettled = in_patterns(promoted) & ~UNSUPPORTED & pl.col("judge").is_null()
-    verdict = pl.when(unsettled & ~among("claim_id", pinned)).then(pl.lit("unchecked"))
-    claims = found.claims.with_columns(verdict=verdict.otherwise("verdict"))
+    reopened = pl.when(unsettled & ~among("claim_id", pinned))
+    claims = found.claims.with_columns(
+        verdict=reopened.then(pl.lit("unchecked")).otherwise("verdict"),
+        p_false=reopened.then(None).otherwise("p_false"),
+    )
     return Findings(found.samples, claims, patterns).without(rejected, pinned)
 
 
 def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> Findings:
-    right = among("id", review.ids("sample", "right"))
-    wrong = among("id", review.ids("sample", "wrong"))
     passed = pl.col("status") == "passed"
     # A claim that the review found false stands, whatever it said of the row in general.
     named = _of_rows(found.claims.filter(among("claim_id", review.ids("claim")) & UNSUPPORTED))
-    true = original.filter((FLAGGED & wrong | passed & right) & ~named)["id"].to_list()
-    false = original.filter(FLAGGED & right | passed & wrong)["id"].to_list()
+    true = original.filter(review.says("sample", False) & ~named)["id"].to_list()
+    false = original.filter(review.says("sample", True))["id"].to_list()
     unexplained = among("id", false) & passed
     samples = _restate(
         found.samples.with_columns(whole=(pl.col("whole") | unexplained) & ~among("id", true)),
@@ -197,8 +217,11 @@ def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> 
         to_flag=unexplained,
     )
     cleared = among("sample_id", true)
-    verdict = pl.when(cleared).then(pl.lit("supported")).otherwise("verdict")
-    return replace(found, samples=samples, claims=found.claims.with_columns(verdict=verdict))
+    claims = found.claims.with_columns(
+        verdict=pl.when(cleared).then(pl.lit("supported")).otherwise("verdict"),
+        p_false=pl.when(cleared).then(0.0).otherwise("p_false"),
+    )
+    return replace(found, samples=samples, claims=claims)
 
 
 def _of_rows(claims: pl.LazyFrame) -> pl.Expr:

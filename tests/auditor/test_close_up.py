@@ -121,5 +121,5 @@ def test_an_encoder_without_regions_gives_no_close_ups(audit, monkeypatch):
 def test_close_ups_count_against_the_budget(audit, budget):
     run = audit(sofa_pairs(true=False), judge_budget=budget, row_budget=0)
     assert "close-up" in run.answers["purpose"]
-    assert 0 < world.calls["replies"] <= 0.75 * budget  # the share for patterns
+    assert 0 < world.calls["replies"] <= budget
     assert len(run.answers.filter(purpose="close-up")) == run.patterns[0].tally.no

@@ -151,9 +151,13 @@ def test_a_candidate_is_given_up_when_its_last_draws_could_not_confirm_it(audit)
         asked = 0
 
         def answer(self, questions):
-            numbers = range(self.asked, self.asked + len(questions))
-            self.asked += len(questions)
-            return [capcheck.Answer(number % 2) for number in numbers]
+            return [capcheck.Answer(self.look(question)) for question in questions]
+
+        def look(self, question):
+            if question.concept != "sofa":
+                return float(question.concept in world.seen_in(question.picture.load()))
+            self.asked += 1
+            return (self.asked - 1) % 2
 
     pairs, planted = world.make_pairs(claim="sofa", strength=0.4)
     (pattern,) = audit(pairs, judge=EveryOther()).patterns
@@ -200,7 +204,8 @@ def test_an_odd_word_that_neither_model_knows_stays_suspected(audit):
 def test_a_judge_with_one_answer_decides_nothing(audit, probability):
     run = audit(world.make_pairs(claim="bottle")[0], judge=Constant(probability))
     assert found(run) == [("bottle", "kitchen", "suspected")]
-    assert run.false_share is None
+    assert run.record.judge_check.status == ("untested" if probability is None else "failed")
+    assert run.claims["judge"].is_null().all() and run.counts.flagged == 30
 
 
 def test_without_a_judge_a_pattern_is_only_suspected(audit):

@@ -15,7 +15,7 @@ from capcheck.detectors.protocols import Item
 from capcheck.detectors.registry import DETECTORS
 from capcheck.detectors.source import Cost, Toolkit
 from capcheck.models.cache import Cache
-from capcheck.profiles.profile import Reading, default_profile
+from capcheck.profiles.profile import default_profile
 from tests import world
 
 
@@ -38,9 +38,9 @@ class Own:
 
 SOURCES = {
     **DETECTORS,
-    "second opinion": lambda tools: JudgeSource(tools.judge, Reading()),
+    "second opinion": lambda tools: JudgeSource(tools.judge, tools.profile),
     "own detector": lambda tools: DetectorSource(Own()),
-    "own judge": lambda tools: JudgeSource(Own(), Reading()),
+    "own judge": lambda tools: JudgeSource(Own(), tools.profile),
     "own judge as detector": lambda tools: DETECTORS["judge"](replace(tools, judge=Own())),
 }
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -71,10 +72,13 @@ def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> C
                 f"--trusted has {len(captions)} usable pairs. Give at least {MIN_TRUSTED_PAIRS}, "
                 "and better several hundred."
             )
-        fitted = _quantiles(captions, trusted.claims["score"].to_list(), TRUSTED_QUANTILES)
-        return Calibration(**fitted, source="trusted")
+        claims = trusted.claims["score"].to_list()
+        return _quantiles(captions, claims, TRUSTED_QUANTILES, "trusted")
     if own := scanner.detector.thresholds:
-        return Calibration(caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector")
+        fitted = bool(scanner.detector.features)
+        return Calibration(
+            caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector", fitted=fitted
+        )
     if len(shuffled.mismatched) < MIN_PAIRS:
         raise CapcheckError(
             "This detector has no thresholds of its own, and the dataset has too few different "
@@ -82,21 +86,25 @@ def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> C
         )
     captions = [result.score for result in shuffled.mismatched]
     claims = [score for result in shuffled.mismatched for score in result.claim_scores]
-    return Calibration(**_quantiles(captions, claims, MISMATCHED_QUANTILES), source="mismatched")
+    return _quantiles(captions, claims, MISMATCHED_QUANTILES, "mismatched")
 
 
 def _quantiles(
-    captions: Sequence[float | None], claims: Sequence[float | None], shares: Thresholds
-) -> dict[str, float]:
+    captions: Sequence[float | None],
+    claims: Sequence[float | None],
+    shares: Thresholds,
+    source: Literal["trusted", "mismatched"],
+) -> Calibration:
     def at(scores: Sequence[float | None], share: float) -> float:
         known = [score for score in scores if score is not None and np.isfinite(score)]
         return float(np.quantile(known or [0.0], share))
 
-    return {
-        "caption": at(captions, shares.caption),
-        "claim": at(claims, shares.claim),
-        "doubt": at(claims, shares.doubt),
-    }
+    return Calibration(
+        caption=at(captions, shares.caption),
+        claim=at(claims, shares.claim),
+        doubt=at(claims, shares.doubt),
+        source=source,
+    )
 
 
 def check_alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration) -> Alignment:

@@ -1,113 +1,118 @@
-"""The share of captions that hold a false claim, from the judge's view of a random sample."""
+"""How much of the data is false: the probabilities' mean, tested on a random sample."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
 from capcheck.auditor.evidence.questioning import Panel, Query
-from capcheck.auditor.images import Images
-from capcheck.auditor.scan.scores import Scores
+from capcheck.auditor.evidence.verdicts import row_probabilities
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
-from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.profiles.profile import JudgeProfile
-from capcheck.stats.intervals import corrected, wilson
+from capcheck.detectors.adapters import JudgeSource
+from capcheck.profiles.fusion import LOG_ODDS, sigmoid
+from capcheck.runs.record import ReviewSample
+from capcheck.stats.intervals import Z_95
+from capcheck.stats.shift import likely_shift
 
-MOST_CAPTIONS, MIN_CAPTIONS = 400, 30
-# Each caption's weakest claims are put to the judge, if the detector has any doubt of them.
-CLAIMS_PER_CAPTION = 3
-MIN_EVIDENCE = -1.0
-CONTROLS, CONTROLS_RIGHT = 6, 0.8
-# A wider interval says too little to be worth showing.
-WIDEST = 0.7
+SAMPLE = "sample"
+# An image's further questions cost little, but a few long captions must not fill the sample.
+CLAIMS_PER_IMAGE = 4
+# A person decides these in about ten minutes.
+REVIEWED_CLAIMS, REVIEWED_CAPTIONS = 60, 40
 
 
 @dataclass(frozen=True)
-class FalseShare:
-    share: Interval | None
-    why_not: str = ""
+class FalseShares:
+    claims: Interval | None
+    captions: Interval | None
+    after_repair: Interval | None
+    """Of the claims that a repair would leave."""
 
 
-def estimate_false_share(
-    scores: Scores, mentions: pl.DataFrame, images: Images, panel: Panel, seed: int
-) -> FalseShare:
-    """The sample is fixed before any answer is seen, and is the same for every judge."""
-    captions = _random_captions(scores, images, seed)
-    own = mentions.filter(pl.col("sample_id").is_in(captions))
-    if len(captions) < MIN_CAPTIONS:
-        return FalseShare(None, f"that takes {MIN_CAPTIONS} or more checked images")
-    if own["sample_id"].n_unique() < len(captions) / 2:
-        return FalseShare(None, "too few captions have claims that could be checked")
-    surest = own.filter(~pl.col("denied")).sort("score", descending=True, maintain_order=True)
-    controls = _queries(surest.unique("unit", keep="first", maintain_order=True).head(CONTROLS))
-    strangers = _strangers(controls, images)
-    weakest = (
-        own.filter(pl.col("evidence") > MIN_EVIDENCE)
-        .sort("score", maintain_order=True)
-        .unique(["sample_id", "concept"], keep="first", maintain_order=True)
-        .partition_by("sample_id", as_dict=True)
+def ask_at_random(claims: pl.DataFrame, panel: Panel, seed: int) -> None:
+    """The sample takes no notice of the detector, and is the same for every judge."""
+    own = claims.filter(pl.col("position") < panel.left, pl.col("kind").is_in(list(panel.kinds)))
+    own = own.sort("kind", "sample_id").unique(SAME_QUESTION, keep="first", maintain_order=True)
+    lots = [digest(seed, *question) for question in own.select(SAME_QUESTION).iter_rows()]
+    drawn = (
+        own.with_columns(lot=pl.Series(lots, dtype=pl.String))
+        .sort("position", "lot")
+        .filter(pl.int_range(pl.len()).over("position") < CLAIMS_PER_IMAGE)
     )
-    plans = [_queries(weakest.get((id,), own.clear()).head(CLAIMS_PER_CAPTION)) for id in captions]
-    affordable = np.cumsum(list(map(len, plans))) <= panel.left - len(controls) - len(strangers)
-    if len(plans := plans[: affordable.sum()]) < MIN_CAPTIONS:
-        return FalseShare(None, "the judge's budget is too small; raise --judge-budget")
-    checks = panel.ask([*controls, *strangers], "control")
-    right = [
-        truth is not None and _rejects(truth) == (index >= len(controls))
-        for index, truth in enumerate(checks)
-    ]
-    if sum(right) < CONTROLS_RIGHT * len(right):
-        return FalseShare(None, "the judge got easy control questions wrong")
-    truths = iter(panel.ask([query for plan in plans for query in plan], "sample"))
-    return _correct([[next(truths) for _ in plan] for plan in plans], images.profile.judge)
+    panel.ask([Query.about(one) for one in drawn.head(panel.left).iter_rows(named=True)], SAMPLE)
 
 
-def _random_captions(scores: Scores, images: Images, seed: int) -> list[str]:
-    """One caption of each of the first images."""
-    first = images.table.head(MOST_CAPTIONS).select("image_key", "position")
-    rows = scores.samples.filter(pl.col("score").is_not_null()).join(first, on="image_key")
-    lots = pl.Series([digest(seed, caption) for caption in rows["caption"]], dtype=pl.String)
-    rows = rows.with_columns(lot=lots).sort("position", "lot", "id")
-    return rows.unique("position", keep="first", maintain_order=True)["id"].to_list()
+def estimate_false_shares(
+    evidence: Evidence, claims: pl.DataFrame, samples: pl.DataFrame, answers: pl.DataFrame
+) -> FalseShares:
+    """`claims` are the evidence's, as they finally stand."""
+    checked = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
+    shifts = _shifts(evidence, checked, answers)
+    cut = evidence.profile.cuts.repair
 
+    def of_claims(table: pl.DataFrame) -> Callable[[float], pl.Series]:
+        return lambda shift: table.select(sigmoid(pl.col(LOG_ODDS) + shift)).to_series()
 
-def _queries(mentions: pl.DataFrame) -> list[Query]:
-    return [Query.about(mention) for mention in mentions.iter_rows(named=True)]
+    def of_captions(shift: float) -> pl.Series:
+        return row_probabilities(samples, checked, evidence, shift)["p_false"].drop_nulls()
 
-
-def _strangers(controls: list[Query], images: Images) -> list[Query]:
-    """For each control image, the everyday thing that it is least likely to show."""
-    words = images.profile.vocabulary
-    shown = images.show(np.array([query.position for query in controls], int), words)
-    return [
-        Query(query.position, words[row.argmin()], "object", None, query.sample_id)
-        for query, row in zip(controls, shown, strict=True)
-    ]
-
-
-def _rejects(truth: float | None) -> bool:
-    return truth is not None and truth < EVEN_ODDS
-
-
-def _correct(captions: list[list[float | None]], judge: JudgeProfile) -> FalseShare:
-    hits = [any(map(_rejects, truths)) for truths in captions]
-    unknown = sum(None in truths and not hit for truths, hit in zip(captions, hits, strict=True))
-    asked = np.array(list(map(len, captions)))
-
-    def alarms(rate: float) -> float:
-        return float((1 - (1 - rate) ** asked).mean())
-
-    def share(observed: float, rate: float, caught: float) -> float:
-        return corrected(observed, min(alarms(rate), caught - 0.05), caught)
-
-    low = share(wilson(sum(hits), len(hits)).low, judge.false_alarm.high, judge.caught.high)
-    high = share(
-        wilson(sum(hits) + unknown, len(hits)).high, judge.false_alarm.low, judge.caught.low
+    left = checked.filter(pl.col("p_false") < cut)
+    return FalseShares(
+        *(_share(of, shifts) for of in (of_claims(checked), of_captions, of_claims(left)))
     )
-    usual = share(
-        sum(hits) / max(len(hits) - unknown, 1), judge.false_alarm.usual, judge.caught.usual
+
+
+def _shifts(
+    evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame
+) -> tuple[float, float, float]:
+    """How far the log odds may be out on this data: the least, the likeliest and the most."""
+    fusion, unfitted = evidence.profile.fusion, evidence.profile.unfitted
+    usual = fusion.misfit if fusion else unfitted.misfit
+    drawn = answers.filter(purpose=SAMPLE).drop_nulls("probability").select(SAME_QUESTION)
+    after = claims.join(drawn, on=SAME_QUESTION, how="semi")
+    before = evidence.claims(without=[JudgeSource.name]).select("claim_id", before=LOG_ODDS)
+    sample = after.join(before, on="claim_id").drop_nulls("before").sort("sample_id")
+    sample = sample.unique(SAME_QUESTION, keep="first").sort(SAME_QUESTION)
+    scale = usual if evidence.fitted else unfitted.misfit
+    low, likely, high = likely_shift(
+        sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), scale
     )
-    if high - low > WIDEST:
-        return FalseShare(None, "the judge's own errors leave the answer too uncertain")
-    return FalseShare(Interval(low=low, estimate=min(max(usual, low), high), high=high))
+    # The judge may share the detector's blind spots, so no sample makes the fit surer than usual.
+    return min(low, likely - Z_95 * usual), likely, max(high, likely + Z_95 * usual)
+
+
+def _share(
+    probabilities: Callable[[float], pl.Series], shifts: tuple[float, float, float]
+) -> Interval | None:
+    low, likely, high = (probabilities(shift).to_numpy() for shift in shifts)
+    if not len(likely):
+        return None
+    share = float(likely.mean())
+
+    def reach(end: np.ndarray) -> float:
+        """Even right probabilities leave to chance how many come out false."""
+        chance = Z_95 * math.sqrt((end * (1 - end)).sum()) / len(end)
+        return math.hypot(end.mean() - share, chance)
+
+    ends = max(share - reach(low), 0), share, min(share + reach(high), 1)
+    return Interval(
+        **dict(zip(Interval.model_fields, (round(end, 4) for end in ends), strict=True))
+    )
+
+
+def draw_review_sample(claims: pl.DataFrame, samples: pl.DataFrame, seed: int) -> ReviewSample:
+    """Any first part of each list is a simple random sample of what its share is a share of."""
+
+    def draw(table: pl.DataFrame, column: str, order: list[str], count: int) -> list[str]:
+        ids = table.drop_nulls("p_false").sort(*order, column)[column]
+        places = np.random.default_rng([seed, count]).choice(len(ids), min(count, len(ids)), False)
+        return ids.gather(places).to_list()
+
+    return ReviewSample(
+        claims=draw(claims.filter("first"), "claim_id", list(SAME_QUESTION), REVIEWED_CLAIMS),
+        samples=draw(samples, "id", ["image_key", "caption"], REVIEWED_CAPTIONS),
+    )

@@ -47,7 +47,7 @@ class Panel:
 
     def __init__(self, judge: JudgeSource, images: Images) -> None:
         self._judge = judge
-        self.firm_below = judge.firm_below
+        self.firm_below, self.kinds = judge.firm_below, judge.kinds
         self._images = images
         self.close_up_from = judge.close_up_from if images.has_regions else None
         self._answers: dict[tuple[tuple[int, str], bool], Answer] = {}

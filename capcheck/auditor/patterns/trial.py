@@ -42,7 +42,7 @@ class Trial:
     controls: dict[Side, list[float | None]] = field(default_factory=dict)
     """The same for each side's controls, once they have been asked."""
     status: PatternStatus = "suspected"
-    reason: str = "No judge was used, so this rests on the detector alone."
+    reason: str = "No judge could be used, so this rests on the detector alone."
 
     @classmethod
     def before(

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from capcheck.auditor.scan.scanner import Scanner
-from capcheck.auditor.scan.scores import Scores
+from capcheck.auditor.scan.scores import TABLES, Scores
 from capcheck.core.text import digest
 from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
@@ -108,5 +108,5 @@ def recall(cache: Cache, key: str) -> Finished | None:
         images, vectors = json.loads(archive.read("part.json"))
         if len(cache.kinds(vectors)) < len(vectors):
             return None
-        tables = (pl.read_parquet(archive.read(f"{n}.parquet")) for n in ("samples", "claims"))
+        tables = (pl.read_parquet(archive.read(f"{n}.parquet")) for n in TABLES)
         return Finished(Scores(*tables), images, vectors)

@@ -15,6 +15,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors.protocols import Assessment, Item
 from capcheck.detectors.source import SCORE, Observation, Source, assessments
 from capcheck.models.encoder import Encoder
+from capcheck.runs.record import OBSERVATIONS
 
 NOTHING_TO_CHECK = "nothing to check: the caption says nothing that an image could show"
 
@@ -33,7 +34,14 @@ class Scanner:
     def score(self, samples: Sequence[Sample]) -> Scores:
         items, problems = self._items(samples)
         results = {index: Assessment(None, reason=why) for index, why in problems.items()}
-        results.update(zip(items, self.assess(list(items.values())), strict=True))
+        checked, ids = list(items.values()), [samples[index].id for index in items]
+        seen = list(self._observe(checked))
+        results.update(zip(items, assessments(checked, seen), strict=True))
+        measures = [
+            (_claim_id(ids[one.item], one.claim), self.detector.name, one.measure, one.value)
+            for one in seen
+            if one.claim is not None and one.measure != SCORE
+        ]
         rows = []
         claims: list[dict[str, Any]] = []
         for index, sample in enumerate(samples):
@@ -41,7 +49,11 @@ class Scanner:
             rows.append(_sample_row(sample, item, result))
             if item is not None:
                 claims.extend(_claim_rows(sample, item, result))
-        return Scores(_frame(rows, SCANNED_SAMPLES), _frame(claims, SCANNED_CLAIMS))
+        return Scores(
+            _frame(rows, SCANNED_SAMPLES),
+            _frame(claims, SCANNED_CLAIMS),
+            pl.DataFrame(measures, OBSERVATIONS, orient="row"),
+        )
 
     def assess(self, items: Sequence[Item]) -> list[Assessment]:
         return assessments(items, self._observe(items))
@@ -77,6 +89,10 @@ class Scanner:
         return items, problems
 
 
+def _claim_id(sample: str, number: int) -> str:
+    return f"{sample}#{number}"
+
+
 def _sample_row(sample: Sample, item: Item | None, result: Assessment) -> dict[str, Any]:
     return {
         "id": sample.id,
@@ -94,10 +110,9 @@ def _sample_row(sample: Sample, item: Item | None, result: Assessment) -> dict[s
 
 def _claim_rows(sample: Sample, item: Item, result: Assessment) -> Iterator[dict[str, Any]]:
     for number, claim in enumerate(item.parsed.claims):
-        spans = (span for span in item.parsed.sentences if span[0] <= claim.start < span[1])
-        start, end = next(spans, (claim.start, claim.end))
+        start, end = item.parsed.sentence_of(claim)
         yield {
-            "claim_id": f"{sample.id}#{number}",
+            "claim_id": _claim_id(sample.id, number),
             "sample_id": sample.id,
             "text": claim.text,
             "start": claim.start,

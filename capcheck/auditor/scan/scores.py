@@ -7,16 +7,18 @@ from pathlib import Path
 import polars as pl
 
 from capcheck.runs.folder import write_table
-from capcheck.runs.record import CLAIMS, SAMPLES
+from capcheck.runs.record import CLAIMS, OBSERVATIONS, SAMPLES
 
+_DECIDED = ("status", "verdict", "patterns", "judge", "p_false")
 # The stored columns that the scan fills, and three that only stage two reads.
 SCANNED_SAMPLES = pl.Schema(
-    {name: kind for name, kind in SAMPLES.items() if name not in ("status", "patterns")}
+    {name: kind for name, kind in SAMPLES.items() if name not in _DECIDED}
     | {"reference": pl.String(), "hints": pl.List(pl.String), "turned": pl.Boolean()}
 )
-SCANNED_CLAIMS = pl.Schema(
-    {name: kind for name, kind in CLAIMS.items() if name not in ("verdict", "patterns", "judge")}
-)
+SCANNED_CLAIMS = pl.Schema({name: kind for name, kind in CLAIMS.items() if name not in _DECIDED})
+
+
+TABLES = {"samples": SCANNED_SAMPLES, "claims": SCANNED_CLAIMS, "observations": OBSERVATIONS}
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,23 @@ class Scores:
 
     samples: pl.DataFrame
     claims: pl.DataFrame
+    observations: pl.DataFrame
 
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
     return Scores(
-        pl.concat([SCANNED_SAMPLES.to_frame(), *(part.samples for part in parts)], rechunk=True),
-        pl.concat([SCANNED_CLAIMS.to_frame(), *(part.claims for part in parts)], rechunk=True),
+        *(
+            pl.concat([schema.to_frame(), *(getattr(part, name) for part in parts)], rechunk=True)
+            for name, schema in TABLES.items()
+        )
     )
 
 
 def write_scores(scores: Scores, folder: Path) -> Path:
-    write_table(folder / "samples.parquet", scores.samples)
-    write_table(folder / "claims.parquet", scores.claims)
+    for name in TABLES:
+        write_table(folder / f"{name}.parquet", getattr(scores, name))
     return folder
 
 
 def read_scores(folder: Path) -> Scores:
-    names = ("samples.parquet", "claims.parquet")
-    return Scores(*(pl.read_parquet(folder / name, glob=False) for name in names))
+    return Scores(*(pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in TABLES))

@@ -67,7 +67,11 @@ def _measure(data: Path, planted: int, regions: bool, seed: int, folder: Path) -
         encoder = world.StandInEncoder(cache, regions)
         profile = default_profile()
         own = profile.encoder.model_copy(update={"spec": encoder.info.spec})
-        tools = Toolkit(profile.model_copy(update={"encoder": own}), encoder, world.StandInJudge())
+        tools = Toolkit(
+            profile.model_copy(update={"encoder": own, "fusion": None}),
+            encoder,
+            world.StandInJudge(),
+        )
         work = Audit(dataset, Models.of(tools, "encoder"), Settings(seed=seed))
         with writing_run(folder):
             work.run()

@@ -106,7 +106,7 @@ class Planter:
             caption = photo.caption(number)
             for name in sorted(photo.classes):
                 if rng.random() < 0.5:
-                    caption = _state(caption, name, rng.choice(ADDED))
+                    caption = state(caption, name, rng.choice(ADDED))
             captions.append(caption)
         return PlantedSet(f"{THOROUGH}-{number}", number, captions)
 
@@ -180,7 +180,7 @@ class Planter:
         if plant.claim in photo.classes or any(name == plant.claim for name, _ in mentions):
             return None
         if plant.kind != "replaced":
-            return _state(
+            return state(
                 caption, plant.claim, rng.choice(ADDED if plant.kind == "added" else WOVEN)
             )
         if not (singular := [m for _, m in mentions if not m[2] and m[1].lower() != "people"]):
@@ -193,10 +193,10 @@ class Planter:
         rng = random.Random(digest("decoy", DECOY_SEEDS[self.split], *photo.captions))
         wanted, wording = rng.random() < 0.5, rng.choice(ADDED + WOVEN)
         names = [n for n in rng.sample(sorted(photo.classes), len(photo.classes)) if n != trigger]
-        return _state(caption, names[0], wording) if wanted and names else caption
+        return state(caption, names[0], wording) if wanted and names else caption
 
 
-def _state(caption: str, name: str, wording: str) -> str:
+def state(caption: str, name: str, wording: str) -> str:
     words = wording.format(thing=with_article(name), **{"is": "are" if is_plural(name) else "is"})
     if wording in WOVEN:
         return f"{caption.rstrip('. ')}{words}."

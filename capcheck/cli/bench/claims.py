@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.labelled import labelled_options, show
-from capcheck.cli.options import COUNT
+from capcheck.cli.bench.labelled import labelled_options, looked_at_option, show
+from capcheck.cli.choosing import row_budget_option
+from capcheck.cli.options import COUNT, EXISTING_FILE
 
 
 @click.command("claims")
@@ -17,6 +18,20 @@ from capcheck.cli.options import COUNT
     "--judged", type=COUNT, default=300, show_default=True, help="Mentions to put to the judge."
 )
 @click.option("--shuffled", is_flag=True, help="Also shuffle 10% and 60% of the captions.")
+@row_budget_option
+@click.option(
+    "--held-out", is_flag=True, help="Score each row by a fit without its captioner or photo."
+)
+@looked_at_option
+@click.option(
+    "--add-mentions", is_flag=True, help="Add true and false mentions of things of every size."
+)
+@click.option(
+    "--marked",
+    type=EXISTING_FILE,
+    multiple=True,
+    help="Also score a JSONL file of captions with false_spans. Repeatable.",
+)
 def command(
     data: tuple[str, ...],
     out: Path,
@@ -30,7 +45,7 @@ def command(
     from dataclasses import fields
 
     from capcheck.auditor.settings import Settings
-    from capcheck.benchmarks.claims import NOTES, Plan, run_claims
+    from capcheck.benchmarks.claims.run import NOTES, Plan, run_claims
     from capcheck.benchmarks.labels import read_labels
     from capcheck.datasets import ReadOptions
 

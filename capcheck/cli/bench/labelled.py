@@ -22,7 +22,10 @@ labelled_options = together(
         help="Folder for the results.",
     ),
     click.option(
-        "--labels", required=True, type=EXISTING_FILE, help="JSONL with file_name and objects."
+        "--labels",
+        required=True,
+        type=EXISTING_FILE,
+        help="JSONL with file_name, and objects or boxes.",
     ),
     click.option(
         "--synonyms",
@@ -42,6 +45,14 @@ labelled_options = together(
         "--judge-budget", type=COUNT, default=600, show_default=True, help="For each audit."
     ),
     hosted_options,
+)
+
+looked_at_option = click.option(
+    "--looked-at",
+    type=COUNT,
+    default=400,
+    show_default=True,
+    help="In a fit, the photos of each captioner that tiles and the judge see.",
 )
 
 

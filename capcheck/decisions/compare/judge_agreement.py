@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from capcheck.claims.kinds import columns
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
-from capcheck.runs.review import FLAGGED, UNSUPPORTED, Review, among
+from capcheck.runs.review import Review, among
 from capcheck.stats.intervals import wilson
 from capcheck.stats.metrics import kappa
 
@@ -95,15 +95,11 @@ def _truth(review: Review | None, *runs: Run) -> pl.DataFrame:
     if review is None:
         return pl.DataFrame(schema={**dict.fromkeys(QUESTION, pl.String()), "shown": pl.Boolean()})
     run = next(run for run in runs if review.is_of(run))
-    right, wrong = (among("claim_id", review.ids("claim", word)) for word in ("right", "wrong"))
-    true_captions = run.samples.filter(
-        FLAGGED & among("id", review.ids("sample", "wrong"))
-        | (pl.col("status") == "passed") & among("id", review.ids("sample", "right"))
-    )
+    true_captions = run.samples.filter(review.says("sample", False))
     true = (
-        pl.when((right | wrong) & (pl.col("verdict") != "unchecked"))
-        .then(wrong == UNSUPPORTED)
-        .when(among("sample_id", true_captions["id"].to_list()))
+        pl.when(review.says("claim", True))
+        .then(False)
+        .when(review.says("claim", False) | among("sample_id", true_captions["id"].to_list()))
         .then(True)
     )
     return (

@@ -18,6 +18,7 @@ from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
 from capcheck.decisions.export.destination import appearing, check_out
 from capcheck.decisions.export.row_actions import Entry, RowActions
+from capcheck.decisions.export.trade import Trade, trades
 from capcheck.decisions.gate.rules import interrupted, name_of
 from capcheck.runs.folder import Run
 from capcheck.runs.review import (
@@ -57,6 +58,10 @@ class Export(BaseModel):
     dropped_by_reason: dict[str, int]
     examples: list[tuple[str, str]] = []
     """A few repaired captions, before and after."""
+    cut_above: float | None = None
+    """The probability of being false from which claims were cut."""
+    trades: list[Trade] = []
+    """In a dry run of a repair, what other cuts would do."""
     notes: list[str] = []
 
 
@@ -67,6 +72,7 @@ def export(
     drop: Literal["flagged", "patterns"] = "flagged",
     patterns: Sequence[str] = (),
     repair: bool = False,
+    cut_above: float | None = None,
     lists: bool = False,
     review: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
@@ -74,7 +80,8 @@ def export(
     """Write the rows that are fit to train on to the new folder `out`, in the source's layout.
 
     `drop` picks the flagged rows or only the rows of confirmed patterns; `patterns` picks only the
-    rows of these ids. `repair` cuts their false claims instead, where it can. `lists` writes
+    rows of these ids. `repair` cuts their false claims instead, where it can: those at least
+    `cut_above` likely to be false, which implies `repair`. `lists` writes
     `keep.jsonl` and `drop.jsonl` in place of a copy. Unscored and unaudited rows are never kept.
     """
     run = as_run(run)
@@ -91,7 +98,9 @@ def export(
     chosen = _chosen(found, named)
     only_patterns = drop == "patterns" or bool(named)
     cleared, protected = _cleared(found, decisions, chosen), run.record.settings.get("ignore", ())
-    actions = RowActions(found, chosen, only_patterns, repair, cleared, protected)
+    repair = repair or cut_above is not None
+    cut = _cut(run, cut_above, only_patterns) if repair else None
+    actions = RowActions(found, chosen, only_patterns, repair, cleared, protected, cut)
 
     with ExitStack() as stack:
         dataset = stack.enter_context(audited_data.reopen(run)) if run.record.dataset.data else None
@@ -99,7 +108,8 @@ def export(
             audited_data.check_fingerprints(run, dataset)
         entries = list(actions.entries())
         if dry_run or out is None:
-            return _summary(run, found, entries, sum(1 for _ in audited_data.unaudited(run)))
+            result = _summary(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
+            return result.model_copy(update={"trades": trades(actions)})
         keep = {e.id: e.repaired_caption for e in entries if e.action != "dropped"}
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
@@ -110,10 +120,10 @@ def export(
             audited_data.check_rows(run, dataset)
         books = Path() if lists else Path(BOOKS)
         unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
-        result = _summary(run, found, entries, unaudited)
+        result = _summary(run, actions, entries, unaudited)
         result.notes += _list_left_out(scratch / books, left_out)
         # Examples quote false words, and paths would go stale when the folder moves.
-        stored = result.model_dump_json(indent=2, exclude={"examples", "out", "manifest"})
+        stored = result.model_dump_json(indent=2, exclude={"examples", "trades", "out", "manifest"})
         (scratch / books / SUMMARY).write_text(stored, encoding="utf-8")
     return result.model_copy(update={"out": Path(out), "manifest": Path(out) / books / MANIFEST})
 
@@ -132,6 +142,21 @@ def _check_run(run: Run, copying: bool) -> None:
             f"{run.path} audited pairs passed from Python, so there are no files to copy. "
             "Use --lists (lists=True) to get the rows to keep and to drop."
         )
+
+
+def _cut(run: Run, given: float | None, only_patterns: bool) -> float | None:
+    cuts = run.record.cuts
+    if given is None:
+        return cuts.repair if cuts and not only_patterns else None
+    if not 0 < given <= 1:
+        raise CapcheckError(f"--cut-above is {given}: give a probability over 0, such as 0.4.")
+    if cuts is None:
+        raise CapcheckError(
+            f"The claims of {run.path} have no probabilities. Audit again to use --cut-above."
+        )
+    if only_patterns:
+        raise CapcheckError("--cut-above is for all claims. Leave out --pattern and --drop.")
+    return given
 
 
 def _chosen(found: Findings, named: list[str]) -> list[str]:
@@ -194,7 +219,7 @@ def _list_left_out(folder: Path, left_out: list[Ignored]) -> list[str]:
     return [f"Not in the copy: {names}. {BOOKS}/{LEFT_OUT} gives each one's reason."]
 
 
-def _summary(run: Run, found: Findings, entries: list[Entry], unaudited: int) -> Export:
+def _summary(run: Run, plan: RowActions, entries: list[Entry], unaudited: int) -> Export:
     actions = Counter(entry.action for entry in entries)
     reasons = Counter((e.reason or "").partition(":")[0] for e in entries if e.action == "dropped")
     examples = [(e.caption or "", e.repaired_caption) for e in entries if e.repaired_caption]
@@ -207,15 +232,18 @@ def _summary(run: Run, found: Findings, entries: list[Entry], unaudited: int) ->
         unaudited=unaudited,
         dropped_by_reason=dict(reasons.most_common()),
         examples=examples[:EXAMPLES],
-        notes=_notes(run, found, entries),
+        cut_above=plan.cut_above,
+        notes=_notes(run, plan, entries),
     )
 
 
-def _notes(run: Run, found: Findings, entries: list[Entry]) -> list[str]:
+def _notes(run: Run, plan: RowActions, entries: list[Entry]) -> list[str]:
+    found = plan.findings
     notes = [f"Rows that could not be read are absent: {p}" for p in run.record.dataset.problems]
     kept = [entry for entry in entries if entry.action == "kept"]
     if flagged := sum(entry.status == "flagged" for entry in kept):
-        notes.append(f"{flagged:,} flagged rows are kept, since only patterns' rows were chosen.")
+        why = "only patterns' rows were chosen" if plan.only_patterns else "--cut-above is so high"
+        notes.append(f"{flagged:,} flagged rows are kept, since {why}.")
     suspected = found.samples.filter(in_patterns([p.id for p in found.having("suspected")]))
     if doubtful := len(set(suspected["id"]).intersection(entry.id for entry in kept)):
         notes.append(f"{doubtful:,} kept rows are in suspected patterns. --pattern ID drops them.")

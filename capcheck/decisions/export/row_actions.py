@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -33,20 +33,25 @@ class Entry:
 @dataclass(frozen=True)
 class RowActions:
     findings: Findings
-    patterns: Collection[str]
-    only_patterns: bool
+    patterns: Collection[str] = ()
+    only_patterns: bool = False
     """Whether to leave alone the flagged rows that are in none of `patterns`."""
-    repair: bool
-    cleared: Collection[str]
+    repair: bool = False
+    cleared: Collection[str] = ()
     """Rows that a reviewer found right in what the patterns say of them."""
-    protected: Collection[str]
+    protected: Collection[str] = ()
     """The audit's `--ignore` terms."""
+    cut_above: float | None = None
+    """A repair cuts the claims that are this likely to be false. None goes by their verdicts."""
 
     def entries(self) -> Iterator[Entry]:
         rows = self.findings.samples.with_columns(targeted=self._targeted())
-        mentions = self._mentions(rows.filter("targeted")["id"]) if self.repair else {}
+        ids = rows.filter(pl.col("targeted") & self.repair)["id"]
+        wanted = self._mentions(ids, self._is_false())
+        sure = replace(self, cut_above=None)._is_false()
+        needed = self._mentions(ids, self._is_false() & sure)
         for row in rows.iter_rows(named=True):
-            yield self._entry(row, mentions.get(row["id"], []))
+            yield self._entry(row, wanted.get(row["id"], []), needed.get(row["id"], []))
 
     def _targeted(self) -> pl.Expr:
         member = in_patterns(self.patterns)
@@ -56,26 +61,31 @@ class RowActions:
         has_false = pl.col("id").is_in(false.to_series().implode())
         if self.only_patterns:
             return has_false | (member & pl.col("whole"))
-        return has_false | (pl.col("status") == "flagged")
+        return has_false | pl.col("whole")
 
     def _is_false(self) -> pl.Expr:
         """A claim of a confirmed pattern is not left in for want of a verdict of its own."""
         member = in_patterns(self.patterns)
-        doubted = member & (pl.col("verdict") != "supported")
-        return doubted if self.only_patterns else doubted | UNSUPPORTED
+        doubted, p = member & (pl.col("verdict") != "supported"), pl.col("p_false")
+        if self.only_patterns:
+            return doubted
+        likely = UNSUPPORTED if self.cut_above is None else p >= self.cut_above
+        return pl.when(p.is_null()).then(doubted | UNSUPPORTED).otherwise(likely)
 
-    def _mentions(self, ids: pl.Series) -> dict[str, list[Mention]]:
+    def _mentions(self, ids: pl.Series, false: pl.Expr) -> dict[str, list[Mention]]:
         claims = self.findings.claims.filter(pl.col("sample_id").is_in(ids.implode()))
-        claims = claims.select("sample_id", "start", "end", "kind", "concept", self._is_false())
+        claims = claims.select("sample_id", "start", "end", "kind", "concept", false)
         mentions = defaultdict(list)
         for sample_id, *fields in claims.collect().iter_rows():
             mentions[sample_id].append(Mention(*fields))
         return mentions
 
-    def _entry(self, row: dict[str, Any], mentions: list[Mention]) -> Entry:
+    def _entry(self, row: dict[str, Any], wanted: list[Mention], needed: list[Mention]) -> Entry:
+        """If the `wanted` cuts would cost the row, only the `needed` ones are made."""
         known = {key: row[key] for key in ("id", "image", "status", "caption")}
         known["patterns"] = [key for key in row["patterns"] or () if key in self.patterns]
-        reason = row["reason"] or "in a pattern"
+        doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
+        reason = row["reason"] or ("in a pattern" if known["patterns"] else f"uncertain: {doubted}")
         if row["status"] == "unscored":
             return Entry(action="dropped", reason=f"unscored: {row['reason']}", **known)
         if not row["targeted"]:
@@ -87,7 +97,11 @@ class RowActions:
             return Entry(action="dropped", reason=cause, **known)
         if row["whole"]:
             return Entry(action="dropped", reason=f"flagged as a whole: {reason}", **known)
-        repaired = repair(row["caption"], row["style"], mentions, self.protected)
+        repaired = repair(row["caption"], row["style"], wanted, self.protected)
+        if repaired is None and needed != wanted:
+            if not any(mention.false for mention in needed):
+                return Entry(action="kept", reason=row["reason"], **known)
+            repaired = repair(row["caption"], row["style"], needed, self.protected)
         if repaired is None:
             return Entry(action="dropped", reason=f"no clean cut: {reason}", **known)
         return Entry(

@@ -1,0 +1,179 @@
+"""All that has been observed of each claim, and the probability that follows from it."""
+
+import math
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.kinds import columns
+from capcheck.detectors.source import SHOWN
+from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, logit, sigmoid, with_company
+from capcheck.profiles.profile import Profile, Trust
+from capcheck.runs.record import OBSERVATIONS, Calibration
+
+SAME_CLAIM = ("sample_id", "concept", "kind")
+SAME_QUESTION = ("image_key", "concept")
+WORDING = ("lateness", "repeats", "plural")
+"""The features that come from the caption's text."""
+# What a later source observed, for every claim that asks the same of the same image.
+SEEN = pl.Schema(dict.fromkeys((*SAME_QUESTION, "measure"), pl.String()) | {"value": pl.Float64()})
+# About a clause. A captioner's later claims are more often invented.
+_CHARACTERS = 50
+_MARGIN = 1e-3
+
+
+def against(source: str) -> str:
+    """The feature for a source's answer: its log odds that the claim is false."""
+    return f"{source} against"
+
+
+class Evidence:
+    """`claims` has a row for each claim of a scored caption, and a column for each feature.
+
+    The profile's fitted steps serve the claims that have their features. Any other claim's log
+    odds come from its score and the thresholds, and each answer is then added to them.
+    """
+
+    def __init__(self, scores: Scores, profile: Profile, calibration: Calibration) -> None:
+        self.profile, self.calibration = profile, calibration
+        self._scanned = scores.observations
+        self._steps = profile.fusion.steps if profile.fusion and calibration.fitted else {}
+        self._seen: dict[str, pl.DataFrame] = {}
+        self._trust: dict[str, Trust] = {}
+        rows = scores.samples.filter(pl.col("score").is_not_null())
+        claims = scores.claims.drop("reason", "sentence_start", "sentence_end", "end").join(
+            rows.select("image_key", sample_id="id"), on="sample_id", maintain_order="left"
+        )
+        self._claims = _with_wording(_widened(claims, scores.observations, ["claim_id"]))
+        self.shifts = pl.DataFrame(schema={"claim_id": pl.String, "shift": pl.Float64})
+        """What the confirmed patterns add to some claims' log odds."""
+
+    @property
+    def fitted(self) -> bool:
+        return FIRST in self._steps and self._has(self._claims, self._steps[FIRST])
+
+    def has_step(self, source: str) -> bool:
+        return self.fitted and source in self._steps
+
+    def add(self, source: str, seen: pl.DataFrame, trust: Trust | None = None) -> None:
+        """All that a source has observed so far. `trust` says how to read its answers."""
+        self._seen[source] = seen.select(SEEN.names()).cast(SEEN)
+        self._trust[source] = trust or self.profile.unfitted.trust
+
+    def features(self, without: Collection[str] = ()) -> pl.DataFrame:
+        claims = self._claims
+        for source, seen in self._seen.items():
+            if source not in without:
+                named = seen.with_columns(pl.col("measure").replace(SHOWN, source))
+                claims = _widened(claims, named, list(SAME_QUESTION))
+                if source in claims:
+                    shown = sigmoid(logit(pl.col(source)) + self._trust[source].offset)
+                    claims = claims.with_columns(
+                        (-logit(columns.truth(shown))).alias(against(source))
+                    )
+        return claims
+
+    def claims(self, without: Collection[str] = ()) -> pl.DataFrame:
+        """With `log odds` and `p_false`, which are null where nothing has checked the claim."""
+        claims, so_far = self.features(without), pl.col(LOG_ODDS)
+        first = self._step(FIRST, claims)
+        claims = claims.with_columns(fitted=first.is_not_null()).with_columns(
+            pl.coalesce(first, self._from_score()).alias(LOG_ODDS)
+        )
+        for source, trust in self._trust.items():
+            step = (
+                self._step(source, claims)
+                if trust.fitted or against(source) not in claims
+                else None
+            )
+            fitted = pl.when("fitted").then(step)
+            claims = claims.with_columns(
+                pl.coalesce(fitted, self._answered(source, claims), so_far).alias(LOG_ODDS)
+            )
+        if self.has_step(LAST):
+            claims = self._in_company(claims)
+        claims = claims.join(self.shifts, on="claim_id", how="left", maintain_order="left")
+        # A thing that is named twice is one claim, and its first mention speaks for it.
+        shared = (so_far + pl.col("shift").fill_null(0)).first().over(SAME_CLAIM)
+        return claims.with_columns(shared.alias(LOG_ODDS), p_false=sigmoid(shared).round(4))
+
+    def observations(self) -> pl.DataFrame:
+        claims = self._claims.select("claim_id", *SAME_QUESTION)
+        later = (
+            claims.join(seen, on=SAME_QUESTION, maintain_order="left_right")
+            .with_columns(source=pl.lit(source))
+            .select(OBSERVATIONS.names())
+            .cast(OBSERVATIONS)
+            for source, seen in self._seen.items()
+        )
+        return pl.concat([self._scanned, *later])
+
+    def _has(self, claims: pl.DataFrame, step: Step) -> bool:
+        return set(step.weights) <= {*claims.columns, LOG_ODDS}
+
+    def _step(self, source: str, claims: pl.DataFrame) -> pl.Expr:
+        if self.has_step(source) and self._has(claims, self._steps[source]):
+            return self._steps[source].log_odds
+        return pl.lit(None, pl.Float64)
+
+    def _from_score(self) -> pl.Expr:
+        """A line on which the two thresholds of a score are those of the verdicts."""
+        claim, cuts, score = self.calibration.claim, self.profile.cuts, pl.col("score")
+        doubt = self.calibration.doubt
+        high, low = _logit(cuts.unsupported), _logit(cuts.supported)
+        line = low + (high - low) * (doubt - score) / max(doubt - claim, 1e-6)
+        # A score that lies on a threshold belongs to its better side, even once it is rounded.
+        line += pl.when(score < claim).then(_MARGIN).otherwise(-_MARGIN)
+        return line.clip(*self.profile.unfitted.limits)
+
+    def _answered(self, source: str, claims: pl.DataFrame) -> pl.Expr:
+        if against(source) not in claims:
+            return pl.lit(None, pl.Float64)
+        trust, unfitted = self._trust[source], self.profile.unfitted
+        before = pl.col(LOG_ODDS).fill_null(_logit(self.profile.cuts.supported))
+        answer = (trust.weight * pl.col(against(source))).clip(*trust.limits)
+        # The detector's certainty yields only to an answer that contradicts it.
+        yielding = pl.when(before * answer < 0).then(before.clip(-unfitted.surest, unfitted.surest))
+        return yielding.otherwise(before) + answer
+
+    def _in_company(self, claims: pl.DataFrame) -> pl.DataFrame:
+        """A strong judge's answer needs no help from the caption's other claims."""
+        things = with_company(claims.filter("fitted"))
+        strong = [
+            pl.col(against(source)).is_not_null()
+            for source, trust in self._trust.items()
+            if against(source) in claims and not trust.fitted
+        ]
+        open_ = things.filter(~pl.any_horizontal(strong)) if strong else things
+        stepped = open_.select("claim_id", self._steps[LAST].log_odds.alias(LOG_ODDS))
+        return claims.update(stepped, on="claim_id")
+
+
+def caption_probabilities(claims: pl.DataFrame, shift: float = 0) -> pl.DataFrame:
+    """For each caption with a checked claim, the probability that any of them is false."""
+    distinct = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
+    all_true = sigmoid(-pl.col(LOG_ODDS) - shift).log().sum().exp()
+    return distinct.group_by(id="sample_id", maintain_order=True).agg(p_false=1 - all_true)
+
+
+def _logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
+
+
+def _widened(claims: pl.DataFrame, long: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    parts: Mapping[tuple[object, ...], pl.DataFrame] = long.partition_by("measure", as_dict=True)
+    for (measure,), part in parts.items():
+        values = part.select(*keys, pl.col("value").cast(pl.Float64).alias(str(measure)))
+        claims = claims.join(values, on=keys, how="left", maintain_order="left")
+    return claims
+
+
+def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
+    ends_in_s = [pl.col(name).str.ends_with("s") for name in ("text", "concept")]
+    return claims.with_columns(
+        first=pl.struct(SAME_CLAIM).is_first_distinct(),
+        lateness=(pl.col("start").min().over(SAME_CLAIM) / _CHARACTERS).log1p(),
+        repeats=pl.len().over(SAME_CLAIM).log(),
+        plural=(ends_in_s[0] & ~ends_in_s[1]).cast(pl.Float64),
+    ).drop("text")

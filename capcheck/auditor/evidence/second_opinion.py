@@ -1,0 +1,70 @@
+"""How the judge's budget is spent, and how its answers become evidence."""
+
+import polars as pl
+
+from capcheck.auditor.evidence.cascade import open_claims
+from capcheck.auditor.evidence.false_share import ask_at_random
+from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
+from capcheck.auditor.evidence.judge_check import MOST_CONTROLS, check_judge, earned
+from capcheck.auditor.evidence.questioning import Panel, Query
+from capcheck.auditor.images import Images
+from capcheck.auditor.settings import Settings
+from capcheck.detectors.adapters import JudgeSource
+from capcheck.detectors.source import SHOWN
+
+# Of the budget, the most that goes to controls, to patterns and to the random sample. Open claims
+# get whatever those leave.
+CONTROL_SHARE, PATTERN_SHARE, SAMPLE_SHARE = 0.1, 0.75, 0.2
+
+
+class SecondOpinion:
+    """Making one puts the controls to the judge. If it fails them, ask it nothing more."""
+
+    def __init__(
+        self, judge: JudgeSource, images: Images, evidence: Evidence, settings: Settings
+    ) -> None:
+        self.panel = Panel(judge, images)
+        self.pattern_budget = int(PATTERN_SHARE * settings.judge_budget)
+        self._images, self._evidence, self._settings = images, evidence, settings
+        controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
+        with self.panel.spending("Trying the judge", controls):
+            self.check = check_judge(self._claims(), images, self.panel)
+        self._trust = earned(judge.trust, self.check)
+
+    def take_in(self) -> None:
+        """Of an answer and its close-up, the higher counts."""
+        answers = self.panel.table([]).group_by(SAME_QUESTION, maintain_order=True)
+        seen = answers.agg(measure=pl.lit(SHOWN), value=pl.col("probability").max())
+        self._evidence.add(JudgeSource.name, seen, self._trust)
+
+    def ask_at_random(self) -> None:
+        share = int(SAMPLE_SHARE * self._settings.judge_budget)
+        with self.panel.spending("Checking a random sample", min(share, self._left)):
+            ask_at_random(self._claims(), self.panel, self._settings.seed)
+        self.take_in()
+
+    def ask_about_open_claims(self) -> None:
+        """A `row_budget` is spent to the end, even once the open claims have run out."""
+        further, claims = self._settings.row_budget, self._claims()
+        if further == 0:
+            return
+        fresh = claims.join(
+            self.panel.table([]), on=SAME_QUESTION, how="anti", maintain_order="left"
+        )
+        ranked = open_claims(self._evidence, fresh, self.panel.kinds, settled_too=True)
+        if further == "all":  # any judge but the profile's own could overturn any verdict
+            count = len(ranked) if not self._trust.fitted else (~ranked["settled"]).sum()
+        else:
+            count = min(int((~ranked["settled"]).sum()) + (further or 0), self._left)
+        queries = [Query.about(claim) for claim in ranked.head(int(count)).iter_rows(named=True)]
+        with self.panel.spending("Checking open claims", len(queries)):
+            self.panel.ask(queries, "row")
+        self.take_in()
+
+    @property
+    def _left(self) -> int:
+        return self._settings.most_questions - self.panel.asked
+
+    def _claims(self) -> pl.DataFrame:
+        places = self._images.table.select("image_key", "position")
+        return self._evidence.claims().join(places, on="image_key", maintain_order="left")

@@ -1,0 +1,70 @@
+"""What a repair would gain and lose at several cuts, going by the claims' probabilities."""
+
+from dataclasses import replace
+
+import polars as pl
+from pydantic import BaseModel
+
+from capcheck.claims.extraction import RuleExtractor
+from capcheck.decisions.export.row_actions import RowActions
+
+CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
+# Each cut repairs the rows afresh, so a larger run is sampled.
+SAMPLED_ROWS = 1000
+
+
+class Trade(BaseModel):
+    """Shares of what the checked rows held before."""
+
+    cut_above: float
+    false_claims_left: float
+    true_claims_kept: float
+    words_kept: float
+    rows_dropped: float
+
+
+def trades(actions: RowActions) -> list[Trade]:
+    """The repairs are really made, so what goes with a cut, or with a dropped row, counts."""
+    rows = actions.findings.samples.filter(pl.col("status") != "unscored")
+    rows = rows.sample(min(len(rows), SAMPLED_ROWS), seed=0)
+    claims = actions.findings.claims.join(
+        rows.lazy().select(sample_id="id"), on="sample_id"
+    ).collect()
+    distinct = claims.drop_nulls("p_false").unique(["sample_id", "concept", "kind"], keep="first")
+    if actions.cut_above is None or distinct.is_empty():
+        return []
+    sampled = replace(
+        actions, findings=replace(actions.findings, samples=rows, claims=claims.lazy())
+    )
+    return [
+        _trade(replace(sampled, cut_above=cut), cut, distinct)
+        for cut in sorted({*CUTS, actions.cut_above})
+    ]
+
+
+def _trade(actions: RowActions, cut: float, claims: pl.DataFrame) -> Trade:
+    entries = list(actions.entries())
+    kept = [entry for entry in entries if entry.action != "dropped"]
+    repaired = {entry.id: entry.repaired_caption for entry in kept if entry.repaired_caption}
+    parsed = RuleExtractor(tuple(actions.protected)).extract(list(repaired.values()))
+    still = {
+        (key, claim.concept, claim.kind)
+        for key, caption in zip(repaired, parsed, strict=True)
+        for claim in caption.claims
+    }
+    whole = {entry.id for entry in kept} - repaired.keys()
+    said = claims.select("sample_id", "concept", "kind").iter_rows()
+    stands = pl.Series([claim[0] in whole or claim in still for claim in said])
+
+    def standing(weights: pl.Series) -> float:
+        return round(float(weights.filter(stands).sum()) / max(float(weights.sum()), 1e-9), 3)
+
+    before = sum(len((entry.caption or "").split()) for entry in entries)
+    after = sum(len((entry.repaired_caption or entry.caption or "").split()) for entry in kept)
+    return Trade(
+        cut_above=cut,
+        false_claims_left=standing(claims["p_false"]),
+        true_claims_kept=standing(1 - claims["p_false"]),
+        words_kept=round(after / before, 3),
+        rows_dropped=round(1 - len(kept) / len(entries), 3),
+    )

@@ -1,0 +1,73 @@
+"""Fitting the fusion's steps to labelled claims."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from capcheck.core.errors import CapcheckError
+from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, with_company
+from capcheck.stats.shift import matching_shift
+
+# A step needs this many false claims, and as many true ones, for each of its weights.
+CLAIMS_PER_WEIGHT = 5
+
+
+def fit_steps(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> dict[str, Step]:
+    """`features` are by source, the cheapest first. `false` is null for an unlabelled claim.
+
+    A later source that saw too few labelled claims gets no step.
+    """
+    steps: dict[str, Step] = {}
+    for source, names in {**features, LAST: ("company", "claims")}.items():
+        claims = with_company(claims) if source == LAST else claims
+        if step := _fit(claims, list(names) if source == FIRST else [LOG_ODDS, *names]):
+            steps[source] = step
+            claims = _after(claims, source, step)
+        elif source == FIRST:
+            raise CapcheckError(
+                f"A fit needs {CLAIMS_PER_WEIGHT * len(names)} false mentions and as many true "
+                "ones, scored by an encoder with regions. Give more captions."
+            )
+    return steps
+
+
+def predict(claims: pl.DataFrame, steps: Mapping[str, Step]) -> pl.Series:
+    for source, step in steps.items():
+        claims = _after(with_company(claims) if source == LAST else claims, source, step)
+    return claims[LOG_ODDS]
+
+
+def misfit(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> float | None:
+    """Leave out each `captioner` in turn, and see how far its log odds must move to be right."""
+    shifts = []
+    for name in claims["captioner"].unique(maintain_order=True):
+        own, rest = claims.filter(captioner=name), claims.filter(pl.col("captioner") != name)
+        if own["false"].any() and rest["false"].any():
+            own = own.with_columns(predict(own, fit_steps(rest, features))).drop_nulls("false")
+            share = float(own["false"].to_numpy().mean())
+            shifts.append(matching_shift(own[LOG_ODDS].to_numpy(), share))
+    return round(float(np.sqrt(np.mean(np.square(shifts)))), 3) if shifts else None
+
+
+def _after(claims: pl.DataFrame, source: str, step: Step) -> pl.DataFrame:
+    earlier = [] if source == FIRST else [LOG_ODDS]
+    return claims.with_columns(pl.coalesce(step.log_odds, *earlier).alias(LOG_ODDS))
+
+
+def _fit(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
+    from sklearn.linear_model import LogisticRegression
+
+    if not set(names) <= set(claims.columns):
+        return None
+    known = claims.select(*names, "false").drop_nulls()
+    values, false = known.select(names).to_numpy(), known["false"].to_numpy()
+    if min(false.sum(), (~false).sum()) < CLAIMS_PER_WEIGHT * len(names):
+        return None
+    centre, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
+    model = LogisticRegression().fit((values - centre) / spread, false)
+    weights = model.coef_[0] / spread
+    return Step(
+        bias=round(float(model.intercept_[0] - weights @ centre), 4),
+        weights=dict(zip(names, weights.round(4).tolist(), strict=True)),
+    )

@@ -1,0 +1,72 @@
+"""The fitted model that turns a claim's observations into the log odds that it is false.
+
+It is a chain of logistic regressions, one for each source. Each later step reads the log odds so
+far, so a claim has a probability whichever sources have looked at it. A step's weights name the
+columns of a table that has a row for each claim.
+"""
+
+import polars as pl
+
+from capcheck.profiles.part import Part
+
+LOG_ODDS = "log odds"
+FIRST, LAST = "encoder", "caption"
+
+# A short caption says little of its writer, so its other claims are joined by so many imagined
+# ones, at this probability.
+_COMPANY_CLAIMS, _COMPANY_PRIOR = 1.0, 0.1
+
+
+class Step(Part):
+    bias: float
+    weights: dict[str, float]
+
+    @property
+    def log_odds(self) -> pl.Expr:
+        """Null for a claim that lacks any of the features."""
+        terms = (weight * pl.col(name) for name, weight in self.weights.items())
+        return sum(terms, pl.lit(self.bias))
+
+
+class Photos(Part):
+    """The mean of the profile's photos, as standardized vectors.
+
+    Some words are somewhat like every photo. Measuring that here, and not on the audited images,
+    keeps a pair's probability the same in any dataset.
+    """
+
+    whole: tuple[float, ...]
+    region: tuple[float, ...]
+
+
+class Fusion(Part):
+    photos: Photos
+    steps: dict[str, Step]
+    """By source, and `caption` for what the caption's other claims say of its writer."""
+    misfit: float
+    """How far the log odds were out for a captioner that the fit had not seen, as an RMS."""
+    mentions: int
+    """How many labelled claims it was fitted on."""
+
+
+def sigmoid(log_odds: pl.Expr) -> pl.Expr:
+    return 1 / (1 + (-log_odds).exp())
+
+
+def logit(probability: pl.Expr) -> pl.Expr:
+    bounded = probability.clip(1e-4, 1 - 1e-4)
+    return (bounded / (1 - bounded)).log()
+
+
+def with_company(claims: pl.DataFrame) -> pl.DataFrame:
+    """Add the features of the `caption` step. Needs `sample_id`, `first` and the log odds.
+
+    Among twenty true claims one will look weak by chance. So a claim is likelier false among other
+    doubtful ones, and less so the more sound ones stand beside it.
+    """
+    own = sigmoid(pl.col(LOG_ODDS))
+    counted = pl.when("first").then(own)
+    others = counted.count().over("sample_id") - 1
+    doubts = counted.sum().over("sample_id") - own
+    share = (doubts + _COMPANY_CLAIMS * _COMPANY_PRIOR) / (others + _COMPANY_CLAIMS)
+    return claims.with_columns(company=logit(share), claims=others.cast(pl.Float64).log1p())

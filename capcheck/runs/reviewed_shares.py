@@ -1,0 +1,55 @@
+"""The false shares that a person's decisions on the run's random sample give."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from capcheck.core.findings import Interval
+from capcheck.runs.folder import Run
+from capcheck.runs.review import Review
+from capcheck.stats.prediction_powered import prediction_powered
+
+# Fewer decisions give an interval too wide to be of use.
+FEWEST_DECISIONS = 20
+
+
+@dataclass(frozen=True)
+class Share:
+    interval: Interval | None
+    decisions: int = 0
+    """How many decisions it rests on. With none, it is the run's own estimate."""
+
+
+def false_share(run: Run, review: Review | None = None) -> Share:
+    drawn = run.record.review_sample.samples
+    return _reviewed(run.samples, "sample", "id", drawn, review) or Share(run.false_share)
+
+
+def false_claim_share(run: Run, review: Review | None = None) -> Share:
+    drawn = run.record.review_sample.claims
+    if review is None or not drawn:
+        return Share(run.false_claim_share)
+    distinct = run.claims.unique(["sample_id", "concept", "kind"], keep="first")
+    return _reviewed(distinct, "claim", "claim_id", drawn, review) or Share(run.false_claim_share)
+
+
+def _reviewed(
+    table: pl.DataFrame,
+    target: Literal["sample", "claim"],
+    column: str,
+    drawn: list[str],
+    review: Review | None,
+) -> Share | None:
+    """Only the decisions before the first gap count: people skip the hard ones, which err most."""
+    if review is None:
+        return None
+    false = pl.when(review.says(target, True)).then(1).when(review.says(target, False)).then(0)
+    order = pl.DataFrame({column: drawn}, {column: pl.String})
+    sample = order.join(table, on=column, maintain_order="left").select("p_false", false=false)
+    decided = sample.filter(pl.col("false").is_null().cum_sum() == 0)
+    if len(decided) < FEWEST_DECISIONS:
+        return None
+    overall = float(table["p_false"].drop_nulls().to_numpy().mean())
+    labels, predicted = decided["false"].to_numpy(), decided["p_false"].to_numpy()
+    return Share(prediction_powered(labels, predicted, overall), len(decided))

@@ -1,0 +1,32 @@
+"""How far a set of probabilities is out, as one shift of their log odds."""
+
+import numpy as np
+
+from capcheck.stats.association import sigmoid
+
+_SHIFTS = np.linspace(-8, 8, 801)
+# Heavy tails let a few plain contradictions overturn a confident prior.
+_DEGREES_OF_FREEDOM = 3
+
+
+def matching_shift(log_odds: np.ndarray, share: float) -> float:
+    """The shift at which the mean probability is `share`."""
+    values, counts = np.unique(log_odds.round(2), return_counts=True)
+    means = sigmoid(values + _SHIFTS[:, None]) @ counts / counts.sum()
+    return float(np.interp(share, means, _SHIFTS))
+
+
+def likely_shift(before: np.ndarray, after: np.ndarray, scale: float) -> tuple[float, float, float]:
+    """The shift's posterior: its median between the ends of a 95% interval.
+
+    `before` and `after` are a random sample's log odds without and with a second opinion. If the
+    first were right, the opinion would on average move no probability. `scale` is the prior's.
+    """
+    prior = sigmoid(before + _SHIFTS[:, None])
+    fit = np.log1p(prior * np.expm1(after - before)).sum(axis=1)
+    freedom = _DEGREES_OF_FREEDOM
+    fit -= (freedom + 1) / 2 * np.log1p((_SHIFTS / scale) ** 2 / freedom)
+    weights = np.exp(fit - fit.max())
+    below = (weights.cumsum() - weights / 2) / weights.sum()
+    low, median, high = np.interp([0.025, 0.5, 0.975], below, _SHIFTS).tolist()
+    return low, median, high
