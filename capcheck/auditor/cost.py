@@ -9,7 +9,7 @@ from statistics import fmean
 from capcheck.auditor.evidence.calibration import PAID_SHUFFLED_PAIRS
 from capcheck.auditor.patterns.describe import SUMMARIZED
 from capcheck.auditor.settings import Settings
-from capcheck.claims.parsing import parse_caption
+from capcheck.claims.extraction import RuleExtractor, read_captions
 from capcheck.core.errors import BadImage
 from capcheck.core.findings import Pattern
 from capcheck.core.progress import track
@@ -122,15 +122,15 @@ def _survey(dataset: Dataset, settings: Settings) -> _Survey:
             advance(1)
     items, sizes = [], []
     for sample in chosen:
-        parsed = parse_caption(sample.caption or "", frozenset(settings.ignore))
-        if sample.problem or not sample.caption or not parsed.sentences:
+        (reading,) = read_captions([sample.caption or ""], RuleExtractor(settings.ignore))
+        if sample.problem or not reading.parsed.sentences:
             continue
         try:
             picture = picture_of(dataset.read_image(sample.image))
             sizes.append(picture.load().size)
         except BadImage:
             continue
-        items.append(Item(picture, sample.caption, parsed))
+        items.append(Item(picture, reading.text, reading.parsed))
     return _Survey(rows, round(rows * len(items) / max(len(chosen), 1)), items, sizes)
 
 

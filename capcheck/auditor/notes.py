@@ -34,8 +34,8 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
     if foreign := len(scored.filter(style="foreign")):
         yield Note(
             code="foreign",
-            text=f"Captions that are not in English ({foreign:,}) were scored as a whole; their "
-            "claims were not extracted.",
+            text=f"Captions that are not in English ({foreign:,}) cannot pass, since their claims "
+            "are not extracted. One that does not match its image at all is flagged.",
         )
     if record.alignment.status == "failed":
         auroc = record.alignment.auroc

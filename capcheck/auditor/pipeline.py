@@ -11,6 +11,7 @@ from importlib.metadata import version
 import polars as pl
 
 from capcheck.auditor.evidence import verdicts
+from capcheck.auditor.evidence.boilerplate import with_boilerplate
 from capcheck.auditor.evidence.calibration import calibrate, check_alignment, shuffle
 from capcheck.auditor.evidence.cascade import look_again
 from capcheck.auditor.evidence.false_share import draw_review_sample, estimate_false_shares
@@ -64,6 +65,8 @@ class Audit:
         scanner = self.models.scanner(self.settings)
         with self._timing("scan"):  # extract the claims, and observe them with the detector
             scores = self._scan(scanner)
+        if scores.samples["score"].is_null().all():
+            return self._finish(_only_broken(scores))
         with self._timing("calibrate"):
             salience = Salience(self.models.encoder, self.models.profile)
             images = Images(scores.samples, salience, self.dataset.read_image, self.settings.seed)
@@ -72,6 +75,7 @@ class Audit:
             self._map(images)
         if self.record.alignment.status == "failed":
             return self._finish(verdicts.pass_nothing(scores), images)
+        scores = with_boilerplate(scores, images, calibration, self.settings.ignore)
         with self._timing("look again"):  # dearer sources, where a claim is open
             evidence = self._look_again(Evidence(scores, self.models.profile, calibration), images)
             opinion = self._try_judge(evidence, images)
@@ -91,12 +95,6 @@ class Audit:
             scores = scan_on_ray(self.dataset, scanner, self.settings)
         else:
             scores = scan(self.dataset, scanner)
-        if scores.samples["score"].is_null().all():
-            reasons = scores.samples["reason"].head(1).to_list() or ["it has no rows"]
-            raise CapcheckError(
-                f"No pair in the dataset could be scored. The first row's reason: {reasons[0]}. "
-                "Run the command with --dry-run to see how the dataset is being read."
-            )
         self.record.dataset = _describe_dataset(self.dataset, len(scores.samples), fingerprints)
         self.record.notes += [Note(code="dataset", text=text) for text in self.dataset.notes]
         self.record.notes += notes_on_turned_images(scores.samples)
@@ -181,7 +179,7 @@ class Audit:
         record.cuts = evidence.profile.cuts
         return results
 
-    def _finish(self, results: Scores, images: Images) -> None:
+    def _finish(self, results: Scores, images: Images | None = None) -> None:
         record = self.record
         self.tables |= vars(results)
         record.counts = Counts(rows=len(results.samples), **Counter(results.samples["status"]))
@@ -190,7 +188,7 @@ class Audit:
         record.created = datetime.now(UTC).isoformat(timespec="milliseconds")
         record.settings = self.settings.stored()
         record.models = self.models.infos()
-        record.notes[:0] = notes_on_data(record, results.samples, images)
+        record.notes[:0] = notes_on_data(record, results.samples, images) if images else ()
         record.notes += [
             *notes_on_patterns(record, self.models.profile.judge),
             *notes_on_models(record),
@@ -201,6 +199,18 @@ class Audit:
         started = time.perf_counter()
         yield
         self.record.timings[step] = round(time.perf_counter() - started, 3)
+
+
+def _only_broken(scores: Scores) -> Scores:
+    """With no pair scored, broken captions are all that there can be to report."""
+    results = verdicts.pass_nothing(scores)
+    if "flagged" not in results.samples["status"]:
+        reasons = scores.samples["reason"].head(1).to_list() or ["it has no rows"]
+        raise CapcheckError(
+            f"No pair in the dataset could be scored. The first row's reason: {reasons[0]}. "
+            "Run the command with --dry-run to see how the dataset is being read."
+        )
+    return results
 
 
 def _hints(scores: Scores) -> list[str]:

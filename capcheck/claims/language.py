@@ -38,7 +38,8 @@ def is_plain_english(sentence: str) -> bool:
 
 
 def _words(caption: str, ignored: set[int]) -> list[str]:
-    matches = _WORD.finditer(caption, 0, SAMPLE_CHARS)
+    start = len(caption) - len(caption.lstrip())
+    matches = _WORD.finditer(caption, start, start + SAMPLE_CHARS)
     return [match[1] for match in matches if match[1] and match.start() not in ignored]
 
 

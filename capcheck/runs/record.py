@@ -22,6 +22,9 @@ SAMPLES = pl.Schema(
         "image_key": pl.String(),  # names the image's bytes; null if they could not be read
         "style": pl.String(),  # prose, tags, report or foreign
         "p_false": pl.Float64(),  # that the caption holds a false claim; null if none was checked
+        "defects": pl.List(pl.String),  # names from claims.defects.NAMES
+        # The real caption's sentences or tags that hold no claim with a `p_false`.
+        "unchecked": pl.List(pl.Struct({"start": pl.Int32, "end": pl.Int32})),
     }
 )
 CLAIMS = pl.Schema(

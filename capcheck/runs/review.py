@@ -22,6 +22,7 @@ Target = Literal["sample", "claim", "pattern"]
 
 FLAGGED = pl.col("status") == "flagged"
 UNSUPPORTED = pl.col("verdict") == "unsupported"
+BROKEN = FLAGGED & (pl.col("defects").list.len() > 0).fill_null(False)
 _FOUND = {
     "sample": ("id", FLAGGED, pl.col("status") == "passed"),
     "claim": ("claim_id", UNSUPPORTED, pl.col("verdict") == "supported"),
@@ -70,7 +71,7 @@ class Findings:
     """A run's rows, claims and patterns as they stand."""
 
     samples: pl.DataFrame
-    """With a column `whole`: flagged for more than its claims, so that no cut can mend it."""
+    """With a column `whole`: flagged for something that no cut or mending can fix."""
     claims: pl.LazyFrame
     patterns: list[Pattern]
 
@@ -99,7 +100,7 @@ class Findings:
             claims=claims,
             samples=_restate(
                 self.samples,
-                to_pass=touched & FLAGGED & ~any_false & ~pl.col("whole"),
+                to_pass=touched & FLAGGED & ~any_false & ~pl.col("whole") & ~BROKEN,
                 to_flag=touched & any_false & (pl.col("status") == "passed"),
             ),
         )
@@ -169,7 +170,14 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
     calibration = run.record.calibration
     low = (pl.col("score") < calibration.caption).fill_null(False) if calibration else False
     claims = run.claims.lazy()
-    whole = FLAGGED & (~_of_rows(claims.filter(UNSUPPORTED)) | low)
+    # Once mended, these would be unscored, or as wrong as before.
+    beyond_mending = BROKEN & (
+        pl.col("score").is_null()
+        | (run.record.alignment.status == "failed")
+        | (pl.col("style") == "foreign") & pl.col("p_false").is_null()
+        | pl.col("defects").list.contains("boilerplate")
+    )
+    whole = FLAGGED & (~(_of_rows(claims.filter(UNSUPPORTED)) | BROKEN) | low | beyond_mending)
     found = Findings(run.samples.with_columns(whole=whole), claims, run.patterns)
     if review is None:
         return found

@@ -87,9 +87,9 @@ def test_a_long_caption_is_checked_to_its_end(audit):
     ]
 
 
-def test_a_foreign_caption_is_scored_whole_and_the_run_says_so(audit):
+def test_a_foreign_caption_is_scored_whole_and_does_not_pass(audit):
     run = audit([(world.draw(["sofa"]), "Un gato negro duerme en el sofa de la casa.")])
-    assert (run.counts.passed, len(run.claims)) == (1, 0)
+    assert (run.counts.unscored, run.samples["score"].null_count(), len(run.claims)) == (1, 0, 0)
     assert "not extracted" in notes(run)["foreign"]
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from capcheck.auditor.images import Images
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.extraction import read_captions
 from capcheck.claims.kinds import columns
 from capcheck.core.errors import CapcheckError
 from capcheck.core.types import Thresholds
@@ -49,8 +50,9 @@ def shuffle(scores: Scores, images: Images, scanner: Scanner) -> Shuffled:
     rows = images.table[positions].join(
         scores.samples, left_on="sample_id", right_on="id", maintain_order="left"
     )
-    parsed = scanner.extractor.extract(rows["caption"].to_list())
-    items = list(map(Item, images.pictures(positions), rows["caption"], parsed, rows["reference"]))
+    readings = read_captions(rows["caption"].to_list(), scanner.extractor)
+    pairs = zip(images.pictures(positions), readings, rows["reference"], strict=True)
+    items = [Item(picture, one.text, one.parsed, reference) for picture, one, reference in pairs]
     # A small set goes round several times, to steady the figures.
     steps = range(1, min(len(items), max(2, SHUFFLED_PAIRS // len(items)) if free else 2))
     swapped = [

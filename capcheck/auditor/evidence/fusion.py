@@ -43,7 +43,9 @@ class Evidence:
         self._trust: dict[str, Trust] = {}
         rows = scores.samples.filter(pl.col("score").is_not_null())
         claims = scores.claims.drop("reason", "sentence_start", "sentence_end", "end").join(
-            rows.select("image_key", sample_id="id"), on="sample_id", maintain_order="left"
+            rows.select("image_key", "offset", sample_id="id"),
+            on="sample_id",
+            maintain_order="left",
         )
         self._claims = _with_wording(_widened(claims, scores.observations, ["claim_id"]))
         self.shifts = pl.DataFrame(schema={"claim_id": pl.String, "shift": pl.Float64})
@@ -173,7 +175,9 @@ def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
     ends_in_s = [pl.col(name).str.ends_with("s") for name in ("text", "concept")]
     return claims.with_columns(
         first=pl.struct(SAME_CLAIM).is_first_distinct(),
-        lateness=(pl.col("start").min().over(SAME_CLAIM) / _CHARACTERS).log1p(),
+        lateness=(
+            (pl.col("start") - pl.col("offset")).min().over(SAME_CLAIM) / _CHARACTERS
+        ).log1p(),
         repeats=pl.len().over(SAME_CLAIM).log(),
         plural=(ends_in_s[0] & ~ends_in_s[1]).cast(pl.Float64),
-    ).drop("text")
+    ).drop("text", "offset")

@@ -3,6 +3,7 @@
 import polars as pl
 
 from capcheck.auditor.evidence.fusion import Evidence, caption_probabilities
+from capcheck.auditor.scan.scanner import NOTHING_TO_CHECK
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
 from capcheck.detectors.adapters import JudgeSource
@@ -11,6 +12,8 @@ from capcheck.detectors.judge import EVEN_ODDS
 CLAIMS_NAMED = 3
 MISMATCH = "the caption does not match the image"
 CANNOT_CHECK = "the models cannot check this data"
+FOREIGN = "not in English: none of its claims was checked"
+BROKEN = "broken caption"
 MEMBERS = pl.Schema(dict.fromkeys(("claim_id", "sample_id", "patterns"), pl.String()))
 """Which claims are in which patterns."""
 
@@ -23,7 +26,9 @@ def decide(
     claims = _decide_claims(scores.claims, fused, evidence)
     samples = _decide_rows(row_probabilities(scores.samples, fused, evidence), claims, evidence)
     return Scores(
-        _with_patterns(samples, members.select("patterns", id="sample_id"), "id"),
+        _with_patterns(
+            _unchecked(samples, claims), members.select("patterns", id="sample_id"), "id"
+        ),
         _with_patterns(claims, members, "claim_id"),
         evidence.observations(),
     )
@@ -34,7 +39,9 @@ def pass_nothing(scores: Scores) -> Scores:
     none = pl.lit([], pl.List(pl.String))
     reason = pl.when(pl.col("score").is_null()).then("reason").otherwise(pl.lit(CANNOT_CHECK))
     return Scores(
-        scores.samples.with_columns(status=pl.lit("unscored"), reason=reason, patterns=none),
+        _with_defects(
+            scores.samples.with_columns(status=pl.lit("unscored"), reason=reason, patterns=none)
+        ),
         scores.claims.with_columns(verdict=pl.lit("unchecked"), reason=None, patterns=none),
         scores.observations,
     )
@@ -90,18 +97,54 @@ def _decide_rows(samples: pl.DataFrame, claims: pl.DataFrame, evidence: Evidence
         .group_by(id="sample_id")
         .agg(false=columns.label().unique(maintain_order=True).head(CLAIMS_NAMED).str.join(", "))
     )
-    score = pl.col("score")
+    unscored = pl.col("score").is_null()
+    # A caption's score says only that it is about this image.
+    foreign = (pl.col("style") == "foreign") & pl.col("p_false").is_null()
     reason = (
-        pl.when(score.is_null())
+        pl.when(unscored)
         .then("reason")
         .when(_mismatched(evidence))
         .then(pl.concat_str(pl.lit(MISMATCH), "reason", separator=": ", ignore_nulls=True))
+        .when(foreign)
+        .then(pl.lit(FOREIGN))
         .otherwise("unsupported claim: " + pl.col("false"))
     )
-    status = pl.when(score.is_null()).then(pl.lit("unscored")).when(reason.is_null())
-    return samples.join(false_claims, on="id", how="left", maintain_order="left").with_columns(
+    status = pl.when(unscored | foreign).then(pl.lit("unscored")).when(reason.is_null())
+    rows = samples.join(false_claims, on="id", how="left", maintain_order="left").with_columns(
         reason=reason, status=status.then(pl.lit("passed")).otherwise(pl.lit("flagged"))
     )
+    return _with_defects(rows)
+
+
+def _with_defects(samples: pl.DataFrame) -> pl.DataFrame:
+    """Flag the broken captions. A row whose image could not be checked stays unscored."""
+    reason, defects = pl.col("reason"), pl.col("defects")
+    has_image = pl.col("score").is_not_null() | (reason == NOTHING_TO_CHECK)
+    broken = pl.when((defects.list.len() > 0) & has_image)
+    other = pl.when(reason != NOTHING_TO_CHECK).then(reason)
+    named = pl.concat_str(
+        f"{BROKEN}: " + defects.list.join(", "), other, separator="; ", ignore_nulls=True
+    )
+    return samples.with_columns(
+        status=broken.then(pl.lit("flagged")).otherwise("status"),
+        reason=broken.then(named).otherwise(reason),
+    )
+
+
+def _unchecked(samples: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
+    """Take the parts that hold a checked claim out of `unchecked`."""
+    checked = claims.drop_nulls("p_false").select(id="sample_id", start="sentence_start")
+    left = (
+        samples.select("id", "unchecked")
+        .filter(pl.col("unchecked").list.len() > 0)
+        .explode("unchecked")
+        .with_columns(start=pl.col("unchecked").struct.field("start"))
+        .join(checked, on=["id", "start"], how="anti", maintain_order="left")
+        .group_by("id")
+        .agg("unchecked")
+    )
+    joined = samples.drop("unchecked").join(left, on="id", how="left", maintain_order="left")
+    return joined.with_columns(pl.col("unchecked").fill_null([]))
 
 
 def _with_patterns(table: pl.DataFrame, members: pl.DataFrame, key: str) -> pl.DataFrame:

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from capcheck.auditor.scan.scores import SCANNED_CLAIMS, SCANNED_SAMPLES, Scores
-from capcheck.claims.extraction import Extractor, RuleExtractor
+from capcheck.claims.extraction import Extractor, Reading, RuleExtractor, read_captions
 from capcheck.core.errors import BadImage
-from capcheck.core.types import Sample
+from capcheck.core.types import Picture, Sample
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.protocols import Assessment, Item
 from capcheck.detectors.source import SCORE, Observation, Source, assessments
@@ -18,6 +18,7 @@ from capcheck.models.encoder import Encoder
 from capcheck.runs.record import OBSERVATIONS
 
 NOTHING_TO_CHECK = "nothing to check: the caption says nothing that an image could show"
+EMPTY = "empty caption"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,15 @@ class Scanner:
             yield batch
 
     def score(self, samples: Sequence[Sample]) -> Scores:
-        items, problems = self._items(samples)
+        readings = read_captions([sample.caption or "" for sample in samples], self.extractor)
+        pictures, problems = _pictures(samples, readings)
+        items = {
+            index: Item(
+                picture, readings[index].text, readings[index].parsed, samples[index].reference
+            )
+            for index, picture in pictures.items()
+            if index not in problems
+        }
         results = {index: Assessment(None, reason=why) for index, why in problems.items()}
         checked, ids = list(items.values()), [samples[index].id for index in items]
         seen = list(self._observe(checked))
@@ -44,11 +53,10 @@ class Scanner:
         ]
         rows = []
         claims: list[dict[str, Any]] = []
-        for index, sample in enumerate(samples):
-            item, result = items.get(index), results[index]
-            rows.append(_sample_row(sample, item, result))
-            if item is not None:
-                claims.extend(_claim_rows(sample, item, result))
+        for index, (sample, reading) in enumerate(zip(samples, readings, strict=True)):
+            rows.append(_sample_row(sample, reading, pictures.get(index), results[index]))
+            if index in items:
+                claims.extend(_claim_rows(sample, reading, results[index]))
         return Scores(
             _frame(rows, SCANNED_SAMPLES),
             _frame(claims, SCANNED_CLAIMS),
@@ -68,62 +76,69 @@ class Scanner:
             for one in self.detector.observe([items[index] for index in good]):
                 yield one._replace(item=good[one.item]) if errors else one
 
-    def _items(self, samples: Sequence[Sample]) -> tuple[dict[int, Item], dict[int, str]]:
-        """By index: the pairs that can be checked, and what is wrong with the others."""
-        items, problems, pictures = {}, {}, {}
-        for index, sample in enumerate(samples):
-            if sample.problem or not sample.caption:
-                problems[index] = sample.problem or "empty caption"
-                continue
-            try:
-                pictures[index] = picture_of(sample.read())
-            except BadImage as error:
-                problems[index] = str(error)
-        captions = [samples[index].caption or "" for index in pictures]
-        extracted = self.extractor.extract(captions)
-        for index, caption, parsed in zip(pictures, captions, extracted, strict=True):
-            if parsed.sentences:
-                items[index] = Item(pictures[index], caption, parsed, samples[index].reference)
-            else:
+
+def _pictures(
+    samples: Sequence[Sample], readings: Sequence[Reading]
+) -> tuple[dict[int, Picture], dict[int, str]]:
+    """By index: the pictures, and what is wrong with the pairs that cannot be checked."""
+    pictures, problems = {}, {}
+    for index, (sample, reading) in enumerate(zip(samples, readings, strict=True)):
+        if sample.problem or not (reading.text or reading.defects):
+            problems[index] = sample.problem or EMPTY
+            continue
+        try:
+            pictures[index] = picture_of(sample.read())
+        except BadImage as error:
+            problems[index] = str(error)
+        else:
+            if not reading.parsed.sentences:
                 problems[index] = NOTHING_TO_CHECK
-        return items, problems
+    return pictures, problems
 
 
 def _claim_id(sample: str, number: int) -> str:
     return f"{sample}#{number}"
 
 
-def _sample_row(sample: Sample, item: Item | None, result: Assessment) -> dict[str, Any]:
+def _sample_row(
+    sample: Sample, reading: Reading, picture: Picture | None, result: Assessment
+) -> dict[str, Any]:
+    offset, sentences = reading.offset, reading.parsed.sentences
+    parts = sentences or ([(0, len(reading.text))] if reading.text else [])
     return {
         "id": sample.id,
         "image": sample.image,
         "caption": sample.caption,
         "reason": result.reason,
         "score": result.score,
-        "image_key": item and item.picture.key,
-        "style": item and item.parsed.style,
+        "image_key": picture and picture.key,
+        "style": reading.parsed.style if picture and sentences else None,
+        "defects": list(reading.defects),
+        "unchecked": [{"start": offset + start, "end": offset + end} for start, end in parts],
         "reference": sample.reference,
-        "turned": item and item.picture.turned,
+        "turned": picture and picture.turned,
         "hints": list(result.hints) or None,
+        "offset": offset,
     }
 
 
-def _claim_rows(sample: Sample, item: Item, result: Assessment) -> Iterator[dict[str, Any]]:
-    for number, claim in enumerate(item.parsed.claims):
-        start, end = item.parsed.sentence_of(claim)
+def _claim_rows(sample: Sample, reading: Reading, result: Assessment) -> Iterator[dict[str, Any]]:
+    offset = reading.offset
+    for number, claim in enumerate(reading.parsed.claims):
+        start, end = reading.parsed.sentence_of(claim)
         yield {
             "claim_id": _claim_id(sample.id, number),
             "sample_id": sample.id,
             "text": claim.text,
-            "start": claim.start,
-            "end": claim.end,
+            "start": offset + claim.start,
+            "end": offset + claim.end,
             "concept": claim.concept,
             "score": result.claim_scores[number] if result.claim_scores else None,
             "kind": claim.kind,
             "subject": claim.subject,
             "value": claim.value,
-            "sentence_start": start,
-            "sentence_end": end,
+            "sentence_start": offset + start,
+            "sentence_end": offset + end,
             "reason": result.claim_reasons[number] if result.claim_reasons else None,
         }
 

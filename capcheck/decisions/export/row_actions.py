@@ -8,7 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from capcheck.claims.repair.caption import Edit, Mention, repair
-from capcheck.runs.review import UNSUPPORTED, Findings, among, in_patterns
+from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patterns
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
 
@@ -61,7 +61,7 @@ class RowActions:
         has_false = pl.col("id").is_in(false.to_series().implode())
         if self.only_patterns:
             return has_false | (member & pl.col("whole"))
-        return has_false | pl.col("whole")
+        return has_false | pl.col("whole") | BROKEN
 
     def _is_false(self) -> pl.Expr:
         """A claim of a confirmed pattern is not left in for want of a verdict of its own."""
@@ -95,7 +95,7 @@ class RowActions:
                 "in a pattern" if self.only_patterns or not row["reason"] else f"flagged: {reason}"
             )
             return Entry(action="dropped", reason=cause, **known)
-        if row["whole"]:
+        if row["whole"] or (row["defects"] and row["status"] == "flagged"):
             return Entry(action="dropped", reason=f"flagged as a whole: {reason}", **known)
         repaired = repair(row["caption"], row["style"], wanted, self.protected)
         if repaired is None and needed != wanted:
