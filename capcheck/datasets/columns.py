@@ -7,7 +7,7 @@ from typing import Any
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets.errors import NotCaptions
 from capcheck.datasets.formats.base import Record
-from capcheck.datasets.names import is_image_name, listed
+from capcheck.datasets.names import is_image_name, listed, unnumbered
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.places import Column, find, leaves
 
@@ -154,7 +154,8 @@ class Columns:
 
 def _mostly_images(values: list[Any]) -> bool:
     values = [value[0] if isinstance(value, list) else value for value in values if value]
-    return sum(map(is_image_name, values)) > len(values) / 2
+    names = (unnumbered(value) for value in values if isinstance(value, str))
+    return sum(map(is_image_name, names)) > len(values) / 2
 
 
 def _counts(values: list[Any]) -> bool:

@@ -19,7 +19,7 @@ from capcheck.datasets.layouts.karpathy import Karpathy, is_karpathy
 from capcheck.datasets.layouts.keyed import Keyed, is_keyed
 from capcheck.datasets.layouts.label_studio import LabelStudio, is_task
 from capcheck.datasets.layouts.table import Table
-from capcheck.datasets.names import Root, extension, listed
+from capcheck.datasets.names import Root, extension, is_image_name, listed
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source, Unusable
 
@@ -128,7 +128,8 @@ def _in_object(file: TextFile, name: str) -> Format:
     found = jsondoc.outline(file)
     arrays = found.first_records
     is_one_row = any(plain(key) in IMAGE_NAMES - {"images"} for key in found.values)
-    if not found.continues and not arrays and is_keyed(found.values, is_one_row):
+    may_be_keyed = not found.continues and all(map(is_image_name, arrays))
+    if may_be_keyed and is_keyed(found.values, is_one_row):
         return jsondoc.JsonMapping(file)
     if found.continues or (is_one_row and "annotations" not in arrays):
         return JsonLines(file)

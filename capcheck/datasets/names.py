@@ -27,6 +27,12 @@ def is_image_name(value: object) -> bool:
     return isinstance(value, str) and extension(value.strip()) in IMAGE_EXTENSIONS
 
 
+def unnumbered(path: str) -> str:
+    """Without the number of its caption, which Flickr's files add: a.jpg#0."""
+    name, mark, number = path.rpartition("#")
+    return name if mark and number.strip().isdigit() and is_image_name(name) else path
+
+
 def escape(name: str) -> str:
     """Spell out the bytes of a file name that are not UTF-8."""
     return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -148,7 +148,7 @@ def _advice(source: Source, sample: Sample, reason: str) -> str:
     if reason.startswith("not a caption") and isinstance(talk, Conversation):
         return f"{example} If the answers are captions, add --caption-column {talk.key}."
     if "caption" in reason.partition(":")[0]:
-        return f"{example} If the captions are elsewhere, name them with --caption-column."
+        return f"{example} {source.captions_hint()}"
     if sample.image and not sample.image.startswith(f"{source.name}#"):
         example += f" The path tried was {source.root.locate(sample.image)}."
     return f"{example} {source.images_hint()}" if reason.startswith("missing image") else example

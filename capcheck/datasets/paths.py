@@ -12,7 +12,7 @@ from capcheck.datasets import storage
 from capcheck.datasets.arguments import local_path
 from capcheck.datasets.folders import PATHS_TRIED, count_found, find_folder, nearby
 from capcheck.datasets.limits import MAX_PATH_CHARACTERS
-from capcheck.datasets.names import Root, escape, is_image_name
+from capcheck.datasets.names import Root, escape, is_image_name, unnumbered
 from capcheck.datasets.source import Unusable
 
 _LABEL_STUDIO_LOCAL = "/data/local-files/?d="
@@ -34,7 +34,7 @@ def as_path(value: Any) -> str | Unusable:
         path = unquote(path.removeprefix(_LABEL_STUDIO_LOCAL)) or "."
     if "://" in path and "://" in (path := local_path(path) or "."):
         return Unusable(f"image is a URL: {escape(path)}")
-    return path.replace("\\", "/")
+    return unnumbered(path).replace("\\", "/")
 
 
 class Locator:

@@ -63,6 +63,10 @@ class Source(ABC):
         """What to try when none of the images is found."""
         return "Check that the images are there, or choose them with --image-column."
 
+    def captions_hint(self) -> str:
+        """What to try when none of the captions can be used."""
+        return "If the captions are elsewhere, name them with --caption-column."
+
     def check_inside(self, position: int, view: int = 1) -> None:  # noqa: B027 (most layouts know from the row)
         """Raise `BadImage` if that image is missing, where this is cheap to find out."""
 

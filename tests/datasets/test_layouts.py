@@ -292,6 +292,34 @@ def test_llava_rows_that_are_not_captions_are_unscored(tmp_path):
     assert read(path, caption_column="conversations")[1:3] == [(0, "Yes"), (1, "No")]
 
 
+@pytest.mark.parametrize("speaker", ["User", "customer"])
+def test_a_question_is_seen_whoever_asks_it(speaker, tmp_path):
+    put_images(tmp_path)
+    rows = [
+        {
+            "image": "0.png",
+            "messages": [{"role": speaker, "content": q}, {"role": "Assistant", "content": a}],
+        }
+        for q, a in (("Is it red?", "Yes"), ("Describe it.", "A cat"))
+    ]
+    assert read(put(tmp_path / "a.jsonl", jsonl(rows))) == ["not a caption", (0, "A cat")]
+
+
+def test_a_list_of_records_under_each_image(tmp_path):
+    put_images(tmp_path)
+    path = put(tmp_path / "a.json", json.dumps({"0.png": [{"en": "one"}, {"en": "two"}]}))
+    with pytest.raises(CapcheckError, match=r"inside them: caption\.en"):
+        read(path)
+    assert read(path, caption_column="caption.en") == [(0, "one"), (0, "two")]
+
+
+def test_sidecars_of_invalid_json_are_refused_with_the_cause(tmp_path):
+    put(tmp_path / "a.png", png(0))
+    put(tmp_path / "a.json", '{"caption": "A cat",}')
+    with pytest.raises(CapcheckError, match="invalid JSON"):
+        read(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("prompt", "expected"),
     [

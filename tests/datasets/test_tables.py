@@ -104,6 +104,18 @@ def test_a_token_file_with_spaces_for_a_tab(table):
     assert read(path) == [(0, "A cat, asleep"), (1, "A dog"), (2, "A bus")]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '0.png#0\t"A ""big"" cat"\n1.png#0\tA dog\n',
+        '0.png#0\tA "big" cat\tyes\n1.png#0\tA dog\tno\n',
+        '0.png#0;"A ""big"" cat"\n1.png#0;A dog\n',
+    ],
+)
+def test_a_token_file_that_went_through_a_spreadsheet(table, text):
+    assert read(table(text, "tokens.txt")) == [(0, 'A "big" cat'), (1, "A dog")]
+
+
 def test_a_row_with_too_many_cells_is_not_guessed_at(table):
     assert read(table("image,text\n0.png,A cat, asleep\n1.png,A dog\n")) == [
         "malformed row",
@@ -254,6 +266,7 @@ def following_advice(path):
     "row",
     [
         {"media": [{"src": "my photos/0.png"}], "labels": [{"en": "A cat"}]},
+        {"image": "my photos/0.png", "caption": {"en": "A cat"}},
         {"image": "0.png", "caption": "A cat"},
         {"image": "0", "caption": "A cat"},
         {"image": "/mnt/gone/0.png", "caption": "A cat"},

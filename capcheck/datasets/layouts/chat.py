@@ -6,7 +6,7 @@ unscored, since "Yes" or a story about the picture would be flagged without bein
 
 from typing import Any
 
-from capcheck.datasets.columns import Columns, is_captionish, is_text, lookup
+from capcheck.datasets.columns import Columns, is_captionish, is_text, lookup, plain
 from capcheck.datasets.formats.base import Format, Record
 from capcheck.datasets.layouts.captions import Captions
 from capcheck.datasets.layouts.requests import IMAGE_MARKER, asks_for_caption
@@ -17,7 +17,7 @@ from capcheck.datasets.places import DROP, Changes, Place, find
 from capcheck.datasets.source import Unusable
 
 LLAVA = "LLaVA conversations"
-_USERS, _ASSISTANTS = ("human", "user"), ("gpt", "assistant", "model")
+_ASSISTANTS = ("gpt", "assistant", "model")
 # Where a part of a message names its image, by OpenAI's, Qwen's and transformers' conventions.
 _IN_PARTS = (("image_url", "url"), ("image_url",), ("image",), ("url",), ("path",))
 
@@ -57,7 +57,7 @@ class Conversation(Captions):
     def _find(self, record: Record) -> list[tuple[Place, Any]]:
         found, prompt = [], ""
         for position, turn in enumerate(self._turns(record)):
-            if _speaker(turn) in _USERS:
+            if _is_request(turn):
                 prompt = _text(turn)
             elif _speaker(turn) in _ASSISTANTS:
                 answer = [((self.key, position, *place), text) for place, text in _texts(turn)]
@@ -71,7 +71,7 @@ class Conversation(Captions):
         """An answer takes its request along. If that brought the image, the next request does."""
         turns = self._turns(record)
         answers = {int(place[1]) for place in places} - {place[1] for place in kept}
-        requests = {n - 1 for n in answers if n and _speaker(turns[n - 1]) in _USERS}
+        requests = {n - 1 for n in answers if n and _is_request(turns[n - 1])}
         gone = answers | requests
         changes = super()._dropped(record, [p for p in places if p[1] not in answers], kept)
         for request in sorted(requests):
@@ -80,7 +80,7 @@ class Conversation(Captions):
                 continue
             heir = next((n for n in range(request, len(turns)) if n not in gone), None)
             gone.remove(request)
-            if heir is not None and _speaker(turns[heir]) in _USERS:
+            if heir is not None and _is_request(turns[heir]):
                 gone.add(heir)
                 reworded = _saying(turns[request], markers + _text(turns[heir]))
                 changes |= {(self.key, request, *place): new for place, new in reworded.items()}
@@ -131,8 +131,14 @@ def _is_dialogue(turns: Any) -> bool:
     return isinstance(turns, list) and any(_speaker(turn) in _ASSISTANTS for turn in turns)
 
 
-def _speaker(turn: Any) -> Any:
-    return (turn.get("from") or turn.get("role")) if isinstance(turn, dict) else None
+def _is_request(turn: Any) -> bool:
+    """By any speaker, since a question that went unseen would make its answer a caption."""
+    return isinstance(turn, dict) and _speaker(turn) not in ("system", *_ASSISTANTS)
+
+
+def _speaker(turn: Any) -> str:
+    name = (turn.get("from") or turn.get("role")) if isinstance(turn, dict) else None
+    return plain(name) if isinstance(name, str) else ""
 
 
 def _content_key(turn: Record) -> str:

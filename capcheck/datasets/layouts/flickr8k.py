@@ -17,6 +17,7 @@ LINES_SNIFFED = 20
 _TABBED = re.compile(r"\s*+(?P<image>[^\t]+?)#\d+[ ]*+(?:\t(?P<caption>.*)|$)")
 # Editors and mail turn a tab into spaces.
 _SPACED = re.compile(r"\s*+(?P<image>[^\t\",;|]+?)#\d+\s++(?P<caption>.*)")
+_FROM_A_SPREADSHEET = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def _match(line: str) -> re.Match[str] | None:
@@ -28,6 +29,8 @@ def _match(line: str) -> re.Match[str] | None:
 
 def is_token_file(head: str) -> bool:
     lines = list(filter(str.strip, head.splitlines()))[:LINES_SNIFFED]
+    if 2 * sum("\t" in line.strip().partition("\t")[2].strip() for line in lines) > len(lines):
+        return False  # It has more columns, so it is a table.
     fits = [bool((match := _match(line)) and match["caption"] is not None) for line in lines]
     return (fits[0] and "\t" in lines[0]) or 2 * sum(fits) > len(lines)
 
@@ -53,7 +56,10 @@ class _Tokens(LineFormat):
             elif not line.strip().strip("\x1a"):
                 yield Ignored(f"line {number:,}", BLANK), line
             elif match := _match(line.rstrip("\r\n")):
-                yield {key: text.strip() for key, text in match.groupdict("").items()}, line
+                caption = (match["caption"] or "").strip()
+                if '""' in caption[1:-1] and _FROM_A_SPREADSHEET.fullmatch(caption):
+                    caption = caption[1:-1].replace('""', '"').strip()
+                yield {"image": match["image"].strip(), "caption": caption}, line
             else:
                 yield Unusable("malformed row: not FILE#NUMBER, a tab and a caption"), line
 

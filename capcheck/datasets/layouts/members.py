@@ -208,4 +208,6 @@ def _candidates(examples: list[Example], encoding: str | None) -> list[Field]:
 def _all_fields(examples: list[Example]) -> str:
     names = [extension for example in examples for extension in example if extension != "json"]
     names += [str(Field("json", keys)) for r in _records(examples) for keys, _ in leaves(r)]
-    return listed(list(dict.fromkeys(names)), 30) or "none"
+    faults = [record.reason for record in _records(examples) if isinstance(record, Unusable)]
+    cause = f" (a .json cannot be read: {faults[0].partition(': ')[2]})" if faults else ""
+    return (listed(list(dict.fromkeys(names)), 30) or "none") + cause

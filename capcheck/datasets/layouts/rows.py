@@ -52,12 +52,14 @@ class RowSource(Source):
         self.table = table
         self.size_hint = table.size
         self.locator = Locator(self.location, root)
+        self._names = ""
         self._side_files: dict[Column, Locator] = {}
 
     def finish(self, columns: Columns, options: ReadOptions) -> None:
         """For a layout to call once it knows its images and captions."""
         self.reference_column = columns.named(options.reference_column, "--reference-column")
         self.notes += columns.notes
+        self._names = f"Its columns are: {columns.names()}. "
         self.find_images()
         self._find_side_files(columns)
 
@@ -151,6 +153,9 @@ class RowSource(Source):
         if folder := self.locator.suggestion(self.paths):
             return f"The images seem to be in {folder}. If so, add --images {shlex.quote(folder)}"
         return "Give the folder of the images with --images, or their column with --image-column."
+
+    def captions_hint(self) -> str:
+        return self._names + super().captions_hint()
 
     def _find_side_files(self, columns: Columns) -> None:
         """The other columns that name files, such as masks and latents."""
