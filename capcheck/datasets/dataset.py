@@ -10,29 +10,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.core.errors import BadImage
 from capcheck.core.types import Sample
-from capcheck.datasets import guard, storage, zips
-from capcheck.datasets.copying import Copy
+from capcheck.datasets import guard, storage
 from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
-from capcheck.datasets.layouts import saved
 from capcheck.datasets.ledger import (
     ABOUT_THE_DATASET,
-    NO_ROW,
-    Companion,
     Ignored,
     Remark,
     Tally,
-    is_worth_telling,
 )
-from capcheck.datasets.names import Root, unescape
+from capcheck.datasets.names import Root, root_of
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.source import Content, Source
+from capcheck.datasets.source import Source
 from capcheck.datasets.strays import Surroundings, UsedFiles
+from capcheck.datasets.writing import write_copy
 
 _POSITION = re.compile(r"#(\d{1,18})(?:@(\d{1,9}))?(?=/|$)")
-_LICENCE = re.compile(r"(licen[cs]e|copying|notice)([-_.][\w.-]*)?", re.IGNORECASE)
 # Enough to learn where a table keeps its images.
 ROWS_GUARDED = 200
 
@@ -158,29 +153,7 @@ class Dataset:
 
         Gives what the copy lacks besides the other samples and their files.
         """
-        copy = Copy(Path(out), keep, [source.name for source in self._sources])
-        try:
-            copy.out.mkdir(parents=True, exist_ok=True)
-            for source in self._sources:
-                taken = len(copy.taken)
-                source.write(copy)
-                if keep and len(copy.taken) == taken:  # Other libraries stumble on an empty shard.
-                    copy.discard(source.name)
-            saved.describe(copy, self._sources)
-            left_out = list(self._rest(copy))
-            for name in self._zips_in(copy):
-                zips.pack(copy.out / unescape(name))
-        except OSError as error:
-            raise CapcheckError(
-                f"Cannot write the copy in {out}: {error}. "
-                "Free some space or choose a writable folder, then run the command again."
-            ) from error
-        if lost := [key for key in keep if key not in copy.taken]:
-            raise CapcheckError(
-                f"{len(lost):,} of the rows to keep are not in the dataset, such as {lost[0]}. "
-                "It has changed or cannot be read, so audit it again."
-            )
-        return left_out
+        return write_copy(self._sources, self._around, Path(out), keep)
 
     def source_bytes(self) -> int:
         """The size of the caption files and archives, without images that lie in folders."""
@@ -195,50 +168,14 @@ class Dataset:
     def _root_of(self, image: str) -> Root:
         if not image:
             raise BadImage("missing image: the row names none")
-        return next((root for root in self._roots if image.startswith(root.label)), self._roots[0])
-
-    def _rest(self, copy: Copy) -> Iterator[Ignored]:
-        """Copy the licence, and give whatever else is part of no row."""
-        used = UsedFiles()
-        for source in self._sources:
-            for found in until_damage(self._contents(source, used)):
-                if isinstance(found, Ignored) and is_worth_telling(found):
-                    yield found
-        for stray in used.strays(chain(self._around.listings(), used.neighbourhood())):
-            if not is_worth_telling(stray) or copy.holds(stray.name):
-                continue
-            location = self._root_of(stray.name).locate(stray.name)
-            is_licence = stray.reason == NO_ROW and _LICENCE.fullmatch(storage.base_name(location))
-            if is_licence and storage.kind_of(location) == "file":
-                copy.add_file(stray.name, location)
-            elif not (copy.out / unescape(stray.name)).is_dir():
-                yield stray
-        yield from dict.fromkeys(copy.left_out)
-
-    def _zips_in(self, copy: Copy) -> list[str]:
-        """The copy's folders that were zips, the innermost first."""
-        folders = (path for path in copy.out.rglob("*.[zZ][iI][pP]") if path.is_dir())
-        names = sorted((path.relative_to(copy.out).as_posix() for path in folders), reverse=True)
-        return [name for name in names if storage.is_zip(self._root_of(name).locate(name))]
-
-    def _contents(self, source: Source, used: UsedFiles | None) -> Iterator[Content]:
-        if used is None:
-            yield from source.contents()
-            return
-        used.add(source.root, source.name or ".")
-        for found in source.contents():
-            if isinstance(found, Companion):
-                used.add(source.root, found.name)
-            elif isinstance(found, Sample) and found.image and not self._holder(found.image):
-                used.add(source.root, found.image)
-            yield found
+        return root_of(image, self._roots)
 
     def _read_all(self) -> Iterator[tuple[int, Sample]]:
         """Each sample after the index of its source. In the end, the strays are tallied too."""
         used = UsedFiles() if self._around.folders and not self._strays_tallied else None
         for index, source in enumerate(self._sources):
             yield from ((index, sample) for sample in self._read(source, used))
-        for stray in used.strays(self._around.listings()) if used else ():
+        for _, stray in used.strays(self._around.listings()) if used else ():
             is_about = ABOUT_THE_DATASET.match(storage.base_name(stray.name))
             if stray.name not in self._around.explained and not is_about:
                 self.tally.add(stray)
@@ -247,7 +184,7 @@ class Dataset:
     def _read(self, source: Source, used: UsedFiles | None = None) -> Iterator[Sample]:
         heard = 0
         try:
-            for found in self._contents(source, used):
+            for found in used.watch(source) if used else source.contents():
                 if isinstance(found, Sample):
                     yield found
                 elif isinstance(found, Ignored | Remark):

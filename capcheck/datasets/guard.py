@@ -10,6 +10,7 @@ from pathlib import Path
 
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.datasets import arguments, storage
+from capcheck.datasets.names import root_of
 
 
 def footprint(
@@ -30,9 +31,8 @@ def footprint(
     def located(names: Iterable[str]) -> set[str]:
         found = set()
         for name in names:
-            root = next((root for root in roots if name.startswith(root.label)), roots[0])
             with suppress(BadImage):
-                found.add(posixpath.normpath(root.locate(name)))
+                found.add(posixpath.normpath(root_of(name, roots).locate(name)))
         return found
 
     own, files = located(sources), located(image_names)

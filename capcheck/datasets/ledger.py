@@ -68,6 +68,6 @@ def is_worth_telling(entry: Ignored | Remark) -> bool:
     return isinstance(entry, Remark) or entry.reason not in (BLANK, HEADER, LITTER)
 
 
-def hidden(name: str) -> Ignored:
-    """A file that is hidden, or lies in a hidden folder."""
-    return Ignored(name, LITTER if any(map(storage.is_litter, name.split("/"))) else HIDDEN)
+def why_hidden(path: str) -> str:
+    """The reason for a file that is hidden, or lies in a hidden folder."""
+    return LITTER if any(map(storage.is_litter, path.split("/"))) else HIDDEN

@@ -99,6 +99,10 @@ class Root:
             return storage.read_bytes(*self.find(name))
 
 
+def root_of(name: str, roots: list[Root]) -> Root:
+    return next((root for root in roots if name.startswith(root.label)), roots[0])
+
+
 @contextmanager
 def _as_bad_image(name: str) -> Iterator[None]:
     try:

@@ -7,7 +7,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
 from capcheck.datasets.errors import READ_ERRORS, NotCaptions, describe_damage
 from capcheck.datasets.files import is_tar, kind_by_name, open_table
-from capcheck.datasets.layouts import sidecar, webdataset
+from capcheck.datasets.layouts import sidecar, tar_roles, webdataset
 from capcheck.datasets.layouts.members import TEXT_EXTENSIONS, choose_fields
 from capcheck.datasets.layouts.pairing import Roles
 from capcheck.datasets.names import Root, is_image_name, listed
@@ -56,7 +56,7 @@ class Recogniser:
             folder = storage.parent(location)
             if folder not in self._roles:  # One look serves all the shards of a folder.
                 name = self.root.name_of(location)
-                self._roles[folder] = webdataset.probe(location, name, self.options)
+                self._roles[folder] = tar_roles.probe(location, name, self.options)
             return webdataset.WebDataset(location, self.root, self._roles[folder])
         except READ_ERRORS as error:
             return UnreadableSource(location, self.root, describe_damage("", error).strip())

@@ -55,6 +55,10 @@ class Source(ABC):
     def caption_files(self) -> list[str]:
         return [self.location]
 
+    def holds(self, image: str) -> bool:
+        """Whether a sample's image is inside this file."""
+        return bool(self.name) and image.startswith(f"{self.name}#")
+
     def image_folders(self) -> list[str]:
         """Those that the rows' paths start from."""
         return []

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from capcheck.core.errors import BadImage
+from capcheck.core.types import Sample
 from capcheck.datasets import storage
-from capcheck.datasets.ledger import NO_ROW, Ignored, hidden
+from capcheck.datasets.ledger import NO_ROW, Companion, Ignored, why_hidden
 from capcheck.datasets.names import Root, escape
+from capcheck.datasets.source import Content, Source
 from capcheck.datasets.survey import listings
 
 
@@ -36,7 +38,17 @@ class UsedFiles:
         self._hashes = array("q")
         self._folders: dict[tuple[Root, str], None] = {}
 
-    def add(self, root: Root, name: str) -> None:
+    def watch(self, source: Source) -> Iterator[Content]:
+        """The source's contents, of which the files are recorded in passing."""
+        self._add(source.root, source.name or ".")
+        for found in source.contents():
+            if isinstance(found, Companion):
+                self._add(source.root, found.name)
+            elif isinstance(found, Sample) and found.image and not source.holds(found.image):
+                self._add(source.root, found.image)
+            yield found
+
+    def _add(self, root: Root, name: str) -> None:
         name = posixpath.normpath(root.name_of(name) if storage.is_absolute(name) else name)
         self._hashes.append(_hash(name))
         self._folders[root, posixpath.dirname(name)] = None
@@ -48,7 +60,9 @@ class UsedFiles:
                 with suppress(OSError, ValueError, BadImage):
                     yield root, storage.list_folder(root.locate(name))
 
-    def strays(self, places: Iterable[tuple[Root, storage.Listing]]) -> Iterator[Ignored]:
+    def strays(
+        self, places: Iterable[tuple[Root, storage.Listing]]
+    ) -> Iterator[tuple[Root, Ignored]]:
         used = np.sort(np.append(np.array(self._hashes, np.int64), np.iinfo(np.int64).max))
         seen = set()
         for root, listing in places:
@@ -58,12 +72,11 @@ class UsedFiles:
             names = [prefix + escape(name) for name in listing.files]
             hashes = np.array([_hash(name) for name in names], np.int64)
             for index in np.flatnonzero(used[np.searchsorted(used, hashes)] != hashes):
-                yield Ignored(names[index], NO_ROW)
-            yield from (
-                hidden(escape(name))._replace(name=prefix + escape(name)) for name in listing.hidden
-            )
-            for name in listing.unreachable:
-                yield Ignored(prefix + escape(name), "a member whose name is repeated or holds ..")
+                yield root, Ignored(names[index], NO_ROW)
+            for name in map(escape, listing.hidden):
+                yield root, Ignored(prefix + name, why_hidden(name))
+            for name in map(escape, listing.unreachable):
+                yield root, Ignored(prefix + name, "a member whose name is repeated or holds ..")
 
 
 def _hash(name: str) -> int:

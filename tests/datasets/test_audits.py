@@ -3,6 +3,7 @@
 import io
 import json
 
+import polars as pl
 import pytest
 from PIL import Image
 
@@ -60,3 +61,25 @@ def test_a_run_counts_turned_images_and_its_export_lists_what_it_leaves(cli, tmp
     assert "Not in the copy: dataset.toml" in cli("export", run.path, "-o", tmp_path / "out").output
     listed = json.loads((tmp_path / "out/.capcheck/left_out.jsonl").read_text())
     assert listed == {"name": "dataset.toml", "reason": "part of no row"}
+
+
+def test_a_run_that_took_masks_for_rows_and_markers_for_text_still_exports(tmp_path):
+    text = "<__dj__image>\n{} <|__dj__eoc|>"
+    for n, (png, caption) in enumerate(world.make_pairs(12)[0]):
+        for end, content in (
+            (".png", png),
+            ("-masklabel.png", png),
+            (".txt", text.format(caption)),
+        ):
+            layouts.put(tmp_path / f"data/{n}{end}", content)
+    run = capcheck.audit(tmp_path / "data", tmp_path / "run", judge=None, progress=False)
+    marked = run.samples.with_columns(caption=pl.format(text, "caption"))
+    masks = marked.with_columns(
+        id=pl.col("id").str.replace(".png", "-masklabel.png"), status=pl.lit("unscored")
+    )
+    pl.concat([marked, masks]).write_parquet(run.path / "samples.parquet")
+
+    result = capcheck.export(run.path, tmp_path / "out")
+    assert (
+        len(list((tmp_path / "out").glob("*.png"))) == 2 * result.kept == 2 * run.counts.passed > 0
+    )

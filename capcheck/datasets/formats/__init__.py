@@ -1,1 +1,1 @@
-"""Ways to store a list of records in a file. They know nothing of images or captions."""
+"""Ways to store records or files in a file. They know nothing of images or captions."""
