@@ -144,7 +144,7 @@ class Dataset:
         ]
         names = [source.name for source in self._sources]
         places = guard.footprint(self.data, self.options.images, names, images)
-        homes = {*self.data, *(source.location for source in self._sources)}
+        homes = {*self.data, *(root.location for root in self._roots)}
         apart = [place for place in places if place not in homes]
         guard.refuse_inside(out, apart, "Give -o a folder outside it.")
 

@@ -68,6 +68,14 @@ def test_a_first_accent_far_down(encoding, tmp_path):
     assert last.caption == "A café"
 
 
+def test_a_damaged_byte_far_down_costs_one_row(tmp_path):
+    put(tmp_path / "a.png", png(0))
+    rows = "a.png,一只猫\n".encode() * 400
+    table = put(tmp_path / "a.csv", b"image,text\n" + rows + b"a.png,\xe4\xb8\n" + rows)
+    outcomes = [sample.caption or sample.problem[:11] for sample in open_dataset(table).samples()]
+    assert outcomes == ["一只猫"] * 400 + ["undecodable"] + ["一只猫"] * 400
+
+
 @pytest.mark.parametrize("text", ["a", "a\x1b[31m b", "GIF89a é", "A €3 cat", "~{<:Ky~} +AGE-"])
 def test_utf8_is_never_taken_for_anything_else(text, tmp_path):
     assert read(saved(tmp_path, "txt", text, "utf-8")) == [(0, text)]

@@ -1,5 +1,7 @@
 """No command writes over the dataset, or into it."""
 
+import shutil
+
 import pytest
 
 import capcheck
@@ -18,6 +20,7 @@ def work(tmp_path, monkeypatch):
         for name in (f"d/images/{n % 2}/{n}.png", f"flat/{n}.png", f"photos/{n}.png"):
             put(tmp_path / name, image)
         put(tmp_path / f"photos/{n}.txt", caption)
+    shutil.copytree(tmp_path / "photos", tmp_path / "kohya/10_name")
     put(
         tmp_path / "d/pairs.jsonl",
         jsonl({"image": f"images/{n % 2}/{n}.png", "text": c} for n, (_, c) in pairs),
@@ -59,9 +62,12 @@ def test_outputs_in_the_dataset_are_refused(work, cli, data, files, folders):
     assert snapshot(work) == before
 
 
-def test_a_run_is_not_written_among_the_images(work, cli):
+@pytest.mark.parametrize(
+    ("data", "out"), [("d/pairs.jsonl", "d/images/run"), ("kohya", "kohya/10_name/run")]
+)
+def test_a_run_is_not_written_among_the_images(work, cli, data, out):
     before = snapshot(work)
-    result = cli("audit", "d/pairs.jsonl", "-o", "d/images/run")
+    result = cli("audit", data, "-o", out)
     assert result.exit_code == 2 and "never changes" in result.stderr
     assert snapshot(work) == before
 

@@ -23,7 +23,11 @@ VALUE = st.recursive(
     st.none() | st.floats() | st.integers() | TEXT | st.sampled_from(["0.png", "gpt", "\ud800"]),
     lambda inner: (
         st.lists(inner, max_size=3)
-        | st.dictionaries(st.sampled_from(["raw", "from", "value", "path"]), inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(["raw", "from", "value", "path", "content", "result"]),
+            inner,
+            max_size=3,
+        )
     ),
     max_leaves=6,
 )
@@ -116,6 +120,8 @@ def test_a_file_cut_anywhere_is_never_taken_for_whole(make, tmp_path):
             {"image_id": 0, "caption": "A cat"},
             {"filename": "0.png", "filepath": "", "sentences": [{"raw": "A cat"}], "sentids": [1]},
             {"image": "0.png", "conversations": layouts.conversation("<image>", "A cat")},
+            {"images": ["0.png"], "messages": layouts.messages(layouts.parts(""), "A cat")},
+            {"data": {"image": "0.png"}, "annotations": [layouts.text_area("A cat")]},
         ]
     ).flatmap(
         lambda good: st.lists(

@@ -45,7 +45,15 @@ def upload(s3, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["jsonl_with_paths_upward", "webdataset_shards", "hugging_face", "kohya", "coco"]
+    "name",
+    [
+        "jsonl_with_paths_upward",
+        "webdataset_shards",
+        "hugging_face",
+        "kohya",
+        "coco",
+        "zip_of_images",
+    ],
 )
 def test_layouts_on_s3(name, upload, tmp_path):
     local = LAYOUTS[name][1](tmp_path / "data")

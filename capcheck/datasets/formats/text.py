@@ -16,6 +16,8 @@ TOO_LONG = Unusable(f"row too long: more than {MAX_ROW_CHARACTERS:,} characters"
 HEAD_BYTES = 2**16
 # A table's first accent can come thousands of rows down.
 SAMPLE_BYTES, REMOTE_SAMPLE_BYTES = 2**23, 2**20
+# Enough to tell by. With more, one damaged byte far down would rule out the right encoding.
+EVIDENCE_BYTES = 2**12
 # A byte-order mark, also as it reads after a trip through Windows-1252.
 MARK = "\ufeff|\xef\xbb\xbf"
 _LEADING_MARKS = re.compile(f"^(?:{MARK})+")
@@ -29,7 +31,8 @@ class TextFile:
         if encoding is None:
             size = REMOTE_SAMPLE_BYTES if storage.is_url(location) else SAMPLE_BYTES
             # Long runs of ASCII say nothing of the encoding, and would drown what does.
-            encoding = encoding_of(_PLAIN_RUN.sub(rb"\1\2", read_head(location, size)))
+            sample = _PLAIN_RUN.sub(rb"\1\2", read_head(location, size))
+            encoding = encoding_of(sample[:EVIDENCE_BYTES])
         self.encoding = codecs.lookup(encoding).name
 
     @contextmanager
