@@ -15,12 +15,7 @@ from capcheck.core.types import Sample
 from capcheck.datasets import guard, storage
 from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
-from capcheck.datasets.ledger import (
-    ABOUT_THE_DATASET,
-    Ignored,
-    Remark,
-    Tally,
-)
+from capcheck.datasets.ledger import ABOUT_THE_DATASET, Ignored, Remark, Tally
 from capcheck.datasets.names import Root, root_of
 from capcheck.datasets.options import ReadOptions
 from capcheck.datasets.source import Source

@@ -19,6 +19,7 @@ LAYOUTS = (
     "capcheck reads tables (CSV, TSV, JSONL, JSON, parquet, Arrow), conversations, COCO, Karpathy "
     "and Label Studio files, WebDataset tars, and images with a .txt or .caption of the same name."
 )
+_UNLIKE = "lacks the images or captions that the other shards have"
 
 
 class Recogniser:
@@ -37,14 +38,21 @@ class Recogniser:
         """`locations` says of each whether it is a folder."""
         files = [location for location, is_folder in locations.items() if not is_folder]
         found, taken = self._named_images(files)
+        captionless = {}
         for location, is_folder in locations.items():
             if is_folder and storage.is_zip(location):
-                found += self._in_zip(location)
+                try:
+                    found += self._in_zip(location)
+                except NotCaptions as error:  # It may hold the images of a table that follows.
+                    captionless[location] = error
             elif is_folder:
                 self.folders.append(location)
                 found += self._in_folder(location)
             elif location not in taken and not is_shard_record(location, locations):
                 found.append(self._open(location))
+        for location, refusal in captionless.items():
+            if not _is_entered(location, found):
+                raise refusal
         if not found:
             raise self._refusals[0] if self._refusals else CapcheckError(LAYOUTS)
         return found
@@ -66,8 +74,9 @@ class Recogniser:
             storage.list_folder(location)
         except OSError as error:
             return [UnreadableSource(location, self.root, describe_damage("", error).strip())]
+        found = self._in_folder(location)
         self.folders.append(location)
-        return self._in_folder(location)
+        return found
 
     def _open_each(self, locations: list[str]) -> list[Source]:
         """Files without captions are passed over, unless they are shards of ones that have them."""
@@ -78,9 +87,8 @@ class Recogniser:
             except NotCaptions as error:
                 self._refusals.append(error)
         series = {_series(location) for location, source in opened.items() if source.layout}
-        unlike = "lacks the images or captions that the other shards have"
         return [
-            opened.get(location) or UnreadableSource(location, self.root, unlike)
+            opened.get(location) or UnreadableSource(location, self.root, _UNLIKE)
             for location in locations
             if location in opened or _series(location) in series
         ]
@@ -140,10 +148,12 @@ class Recogniser:
             try:
                 found += self._in_zip(location)
             except NotCaptions as error:
-                self.folders.remove(location)
                 refusals.append(error)
         self._refusals = refusals
-        return found
+        read = [location for location in zips if _is_entered(location, found)]
+        series = set(map(_series, read))
+        unlike = [at for at in zips if at not in read and _series(at) in series]
+        return found + [UnreadableSource(location, self.root, _UNLIKE) for location in unlike]
 
     def _sidecars(self, folder: str, seen: Survey) -> list[Source]:
         if not seen.captioned:
@@ -178,13 +188,8 @@ class Recogniser:
 
     def _note_unread(self, seen: Survey, found: list[Source], sidecars: list[Source]) -> None:
         read = {source.location for source in found + sidecars}
-        entered = [f"{at}/" for s in found for at in (s.location, *s.image_folders())]
         files = seen.tars + seen.tables + seen.unread
-        zips = [
-            f
-            for f in files
-            if kind_by_name(f) == "zip" and any(at.startswith(f"{f}/") for at in entered)
-        ]
+        zips = [f for f in seen.unread if kind_by_name(f) == "zip" and _is_entered(f, found)]
         left = [
             self.root.name_of(file)
             for file in files
@@ -206,6 +211,12 @@ class Recogniser:
             reasons.insert(0, f"Unpack or convert {listed(packed, 3)}.")
         lines = [f"No usable pair in {folder}: it holds {found}.", *reasons[:2], LAYOUTS]
         return NotCaptions(" ".join(lines))
+
+
+def _is_entered(archive: str, sources: list[Source]) -> bool:
+    """Whether captions or images are read from a zip."""
+    places = (at for source in sources for at in (source.location, *source.image_folders()))
+    return any(f"{place}/".startswith(f"{archive}/") for place in places)
 
 
 def _series(location: str) -> str:

@@ -212,6 +212,18 @@ def test_a_table_in_a_zip_and_a_zip_as_the_image_folder(tmp_path):
     assert read(table, images=str(archive)) == PAIRS
 
 
+def test_a_zip_without_captions_is_a_tables_images_or_a_lost_shard(tmp_path):
+    images = layouts.metadata_beside_a_zip(tmp_path / "a") / "images.zip"
+    assert read(tmp_path / "a/*") == PAIRS
+    whole = layouts.zip_of_images(tmp_path / "b").rename(tmp_path / "b/part-1.zip")
+    with pytest.raises(CapcheckError, match="5 images but no captions"):
+        read([whole, images])
+    images.rename(tmp_path / "b/part-2.zip")
+    dataset = open_dataset(tmp_path / "b")
+    assert list(map(outcome, dataset.samples())) == PAIRS
+    assert dataset.problems[0].startswith("part-2.zip lacks")
+
+
 def test_a_cut_zip_and_a_lost_arrow_shard_are_named(tmp_path):
     whole = layouts.zip_of_images(tmp_path / "zips")
     put(tmp_path / "zips/cut.zip", whole.read_bytes()[:-30])

@@ -8,9 +8,7 @@ from tarfile import TarFile, TarInfo
 from typing import Any
 
 from capcheck.datasets import storage
-from capcheck.datasets.errors import (
-    Damaged,
-)
+from capcheck.datasets.errors import Damaged
 from capcheck.datasets.names import escape
 
 

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from tarfile import TarFile
 
 from capcheck.core.errors import CapcheckError
-from capcheck.datasets.errors import (
-    READ_ERRORS,
-    NotCaptions,
-)
+from capcheck.datasets.errors import READ_ERRORS, NotCaptions
 from capcheck.datasets.formats.tar import content, is_hidden, members, open_tar
 from capcheck.datasets.layouts.members import (
     PROBED_FILE_BYTES,

@@ -11,19 +11,11 @@ from tarfile import TarFile, TarInfo
 
 from capcheck.core.errors import BadImage
 from capcheck.datasets.copying import Copy
-from capcheck.datasets.errors import (
-    READ_ERRORS,
-    Damaged,
-    describe_damage,
-    until_damage,
-)
+from capcheck.datasets.errors import READ_ERRORS, Damaged, describe_damage, until_damage
 from capcheck.datasets.formats.tar import content, is_hidden, members, open_tar
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import check_bytes
-from capcheck.datasets.layouts.members import (
-    Example,
-    edited_files,
-)
+from capcheck.datasets.layouts.members import Example, edited_files
 from capcheck.datasets.layouts.pairing import IMAGE, Group, Member, Pairing, Roles, is_image, split
 from capcheck.datasets.ledger import NO_ROW, Ignored, Remark, why_hidden
 from capcheck.datasets.limits import MAX_IMAGE_BYTES, MAX_ROW_CHARACTERS
