@@ -5,30 +5,36 @@ The cutting is done here because spans count code points, and a browser counts U
 
 from collections.abc import Iterable
 from itertools import groupby
+from typing import NamedTuple
 
 from capcheck.core.types import Span
 from capcheck.reports.page import readable
 
-Piece = tuple[str, str]
-"""Some text and its mark: "false", "claim" (in question, but not found false) or none."""
+Piece = tuple[str, str, int | None]
+"""Some text, with the style and the chance of its mark."""
 
 EXCERPT_CHARACTERS = 170
 
 
-def marked(
-    caption: str, false: Iterable[Span], claimed: Iterable[Span], window: Span
-) -> list[Piece]:
-    """The part of the caption within `window`. Where spans overlap, "false" wins."""
+class Mark(NamedTuple):
+    span: Span
+    style: str
+    """false, uncertain, true, unchecked, or claim: in question, with nothing said of it."""
+    chance: int | None = None
+    """That it is false, in percent."""
+
+
+def marked(caption: str, marks: Iterable[Mark], window: Span) -> list[Piece]:
+    """The part of the caption within `window`. Where marks overlap, the later wins."""
     first, last = window[0], min(window[1], len(caption))
-    marks = [""] * (last - first)
-    for mark, spans in (("claim", claimed), ("false", false)):
-        for start, end in spans:
-            for index in range(max(start, first), min(end, last)):
-                marks[index - first] = mark
-    pieces = [("… ", "")] if first else []
-    for mark, indices in groupby(range(first, last), key=lambda index: marks[index - first]):
-        pieces.append((readable("".join(caption[index] for index in indices)), mark))
-    return [*pieces, ("\u00a0…", "")] if caption[last:].strip(" .\n") else pieces
+    looks: list[tuple[str, int | None]] = [("", None)] * (last - first)
+    for (start, end), style, chance in marks:
+        for index in range(max(start, first), min(end, last)):
+            looks[index - first] = style, chance
+    pieces: list[Piece] = [("… ", "", None)] if first else []
+    for look, indices in groupby(range(first, last), key=lambda index: looks[index - first]):
+        pieces.append((readable("".join(caption[index] for index in indices)), *look))
+    return [*pieces, ("\u00a0…", "", None)] if caption[last:].strip(" .\n") else pieces
 
 
 def excerpt(caption: str, claim: Span, sentence: Span) -> Span:

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from capcheck.claims.defects import NAMES
 from capcheck.claims.kinds.columns import label
-from capcheck.reports.selection import ranked_causes
+from capcheck.reports.findings import VERDICT
+from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
 from capcheck.runs.folder import Run
 
 STATUSES = ("flagged", "passed", "unscored")
+VERDICTS = ("unsupported", "uncertain", "supported")
 BINS = 36
+CHANCE_BINS = 20
 MOST_CLAIMS = 10
 MOST_CAUSES = 8
 
@@ -20,9 +24,16 @@ MOST_CAUSES = 8
 class Histogram:
     edges: list[float]
     bins: list[dict[str, int]]
-    """Rows by status."""
-    tallest: int
-    threshold: float | None
+    """Rows by status, or claims by verdict."""
+    threshold: float | None = None
+
+    @property
+    def tallest(self) -> int:
+        return max(sum(counts.values()) for counts in self.bins)
+
+    def total(self, *groups: str) -> int:
+        """Of these groups, or of all."""
+        return sum(counts[group] for counts in self.bins for group in groups or counts)
 
     def place(self, score: float) -> float:
         """In percent of the width."""
@@ -37,9 +48,22 @@ def histogram(run: Run) -> Histogram | None:
     if threshold is not None and not np.isfinite(threshold):
         threshold = None
     edges = _edges(scored["score"].to_numpy(), threshold)
-    counts = [np.histogram(scored.filter(status=each)["score"], edges)[0] for each in STATUSES]
-    bins = [dict(zip(STATUSES, map(int, rows), strict=True)) for rows in zip(*counts, strict=True)]
-    return Histogram(edges.tolist(), bins, max(sum(rows.values()) for rows in bins), threshold)
+    return Histogram(edges.tolist(), _bins(scored, STATUSES, edges), threshold)
+
+
+def chances(run: Run) -> Histogram | None:
+    """The claims' probabilities of being false. A thing that a caption names twice is one."""
+    checked = run.claims.lazy().filter(pl.col("p_false").is_finite())
+    claims = checked.unique(["sample_id", "concept", "kind"]).select("p_false", VERDICT).collect()
+    edges = np.arange(CHANCE_BINS + 1) / CHANCE_BINS
+    return Histogram(edges.tolist(), _bins(claims, VERDICTS, edges)) if len(claims) else None
+
+
+def _bins(table: pl.DataFrame, groups: tuple[str, ...], edges: np.ndarray) -> list[dict[str, int]]:
+    """`table` has two columns: the values, and the group of each."""
+    values, group = table.get_columns()
+    counts = [np.histogram(values.filter(group == each), edges)[0] for each in groups]
+    return [dict(zip(groups, map(int, rows), strict=True)) for rows in zip(*counts, strict=True)]
 
 
 def _edges(scores: np.ndarray, threshold: float | None) -> np.ndarray:
@@ -69,6 +93,25 @@ def commonest_claims(run: Run) -> list[dict[str, Any]]:
         .collect()
     )
     return top.join(made, on="name", maintain_order="left").to_dicts()
+
+
+def defects(run: Run) -> list[dict[str, Any]]:
+    """Each defect's `name`, its `words` and its number of `rows`, the commonest first."""
+    found = (
+        run.samples.filter(pl.col("defects").list.len() > 0).select("defects").explode("defects")
+    )
+    ranked = found.group_by("defects").len().sort("len", "defects", descending=[True, False])
+    return [{"name": name, "words": NAMES.get(name, name), "rows": n} for name, n in ranked.rows()]
+
+
+def unchecked_text(run: Run) -> dict[str, float]:
+    """How many `rows` were checked only in part, and the `share` of checked rows' text left out."""
+    rows = run.samples.filter(pl.col("status") != "unscored")
+    spans = rows.filter(PARTLY_CHECKED).select("unchecked")
+    ends = spans.explode("unchecked").unnest("unchecked").cast(pl.Int64)
+    left_out = int((ends["end"] - ends["start"]).sum())
+    whole = int(rows["caption"].str.len_chars().cast(pl.Int64).sum())
+    return {"rows": len(spans), "share": left_out / max(whole, 1)}
 
 
 def unscored_causes(run: Run) -> list[tuple[str, int]]:

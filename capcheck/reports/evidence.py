@@ -2,10 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
+import polars as pl
+
+from capcheck.claims.kinds import columns, kind_of
 from capcheck.reports.words import percent
-from capcheck.runs.record import Calibration
+from capcheck.runs.folder import Run
+
+# The stored names of a source's probability that the picture shows a concept, and of its judge.
+SHOWN, JUDGE = "shown", "judge"
+BEST_TILE = "best tile"
 
 
 class Observation(NamedTuple):
@@ -15,26 +22,67 @@ class Observation(NamedTuple):
     """Which way it speaks of the claim. None if it is undecided."""
 
 
-def observations(
-    claim: dict[str, Any], calibration: Calibration | None, asked: bool
-) -> Iterator[Observation]:
-    """`asked` is whether the claim was put to the judge, which may not have answered."""
-    score, judge = claim["score"], claim["judge"]
-    if score is not None and math.isfinite(score):
-        yield _detector(score, calibration)
-    if judge is not None and math.isfinite(judge):
-        leans: Literal["true", "false"] = "false" if judge < 0.5 else "true"
-        says = f"{percent(max(judge, 1 - judge))} sure that it is {leans}"
-        yield Observation("Judge", says, leans)
-    elif asked:
-        yield Observation("Judge", "gave no answer", None)
+class Witness:
+    """Speaks for the sources, of the claims of some rows.
+
+    A measure that only the fitted model reads has no threshold, so it is given as a rank.
+    """
+
+    def __init__(self, run: Run, rows: pl.Expr) -> None:
+        self._calibration = run.record.calibration
+        self._asked = set(run.answers.filter(rows).select("sample_id", "concept").rows())
+        tiles = run.observations.filter(pl.col("measure") == BEST_TILE)
+        answers = run.observations.filter(pl.col("measure") == SHOWN, pl.col("source") != JUDGE)
+        own = pl.col("claim_id").is_in(run.claims.filter(rows)["claim_id"].implode())
+        self._scores = _ordered(run.claims.filter(columns.is_thing())["score"])
+        self._tiles = _ordered(tiles["value"])
+        self._own_tiles = dict(tiles.filter(own).select("claim_id", "value").rows())
+        self._answers = answers.filter(own).drop("measure").rows_by_key("claim_id")
+
+    def of(self, claim: dict[str, Any]) -> Iterator[Observation]:
+        kind = kind_of(claim["kind"])
+        if _known(score := claim["score"]):
+            yield self._detector(score, kind.is_thing)
+        if _known(tile := self._own_tiles.get(claim["claim_id"])):
+            yield Observation("Enlarged tiles", _standing(tile, self._tiles), None)
+        for source, shown in self._answers.get(claim["claim_id"], ()):
+            truth = 1 - shown if kind.denies and _known(shown) else shown
+            yield _answer(source.capitalize(), truth)
+        if _known(claim["judge"]) or (claim["sample_id"], claim["concept"]) in self._asked:
+            yield _answer("Judge", claim["judge"])
+
+    def _detector(self, score: float, thing: bool) -> Observation:
+        calibration, figure = self._calibration, f"score {score:.3g}"
+        if calibration is None:
+            return Observation("Detector", figure, None)
+        if calibration.fitted and thing:
+            return Observation("Detector", f"{_standing(score, self._scores)} ({figure})", None)
+        if score < calibration.claim:
+            return Observation("Detector", f"rejects it ({figure})", "false")
+        if score < calibration.doubt:
+            return Observation("Detector", f"doubts it ({figure})", None)
+        return Observation("Detector", f"accepts it ({figure})", "true")
 
 
-def _detector(score: float, calibration: Calibration | None) -> Observation:
-    if calibration is None:
-        return Observation("Detector", f"score {score:.3g}", None)
-    if score < calibration.claim:
-        return Observation("Detector", f"rejects it (score {score:.3g})", "false")
-    if score < calibration.doubt:
-        return Observation("Detector", f"doubts it (score {score:.3g})", None)
-    return Observation("Detector", f"accepts it (score {score:.3g})", "true")
+def _known(value: float | None) -> TypeGuard[float]:
+    return value is not None and math.isfinite(value)
+
+
+def _ordered(values: pl.Series) -> pl.Series:
+    return values.filter(values.is_finite()).sort()
+
+
+def _standing(value: float, ordered: pl.Series) -> str:
+    below = ordered.search_sorted(value, "left")
+    above = len(ordered) - ordered.search_sorted(value, "right")
+    if above == below:
+        return "as clear as most things"
+    word = "fainter" if above > below else "clearer"
+    return f"{word} than {percent(max(above, below) / len(ordered))} of things"
+
+
+def _answer(source: str, truth: float | None) -> Observation:
+    if not _known(truth):
+        return Observation(source, "gave no answer", None)
+    leans: Literal["true", "false"] = "false" if truth < 0.5 else "true"
+    return Observation(source, f"{percent(max(truth, 1 - truth))} sure that it is {leans}", leans)

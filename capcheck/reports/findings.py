@@ -1,5 +1,6 @@
 """What a reviewer decides on in a row: one finding for each thing, however often it is named."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,13 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from capcheck.reports.evidence import Observation, observations
+from capcheck.reports.evidence import Observation, Witness
 from capcheck.reports.words import claim_name
 from capcheck.runs.folder import Run
 
 Claim = dict[str, Any]
 # A thing takes the first of these verdicts that any of its mentions has.
-VERDICTS = ("unsupported", "supported")
+VERDICTS = ("unsupported", "uncertain", "supported", "unchecked")
+# A run stores both as unchecked. Only an uncertain claim has a probability.
+VERDICT = (
+    pl.when(pl.col("verdict") == "unchecked", pl.col("p_false").is_not_null())
+    .then(pl.lit("uncertain"))
+    .otherwise("verdict")
+    .alias("verdict")
+)
 
 
 @dataclass(frozen=True)
@@ -29,45 +37,54 @@ class Finding:
     """Whether it was drawn at random for the judge."""
 
     @property
-    def false(self) -> bool:
-        return self.verdict == "unsupported"
+    def ids(self) -> list[str]:
+        return [claim["claim_id"] for claim in self.mentions]
+
+    @property
+    def chance(self) -> int | None:
+        return chance_of(self.mentions[0])
 
     @property
     def worth_a_look(self) -> bool:
         """Most claims are plainly true, and are not worth a reviewer's time."""
+        if self.verdict != "supported":
+            return self.verdict != "unchecked"
         disputed = any(observation.leans == "false" for observation in self.evidence)
-        return self.false or disputed or self.sampled or bool(self.patterns)
+        return disputed or self.sampled or bool(self.patterns)
+
+
+def chance_of(row: dict[str, Any]) -> int | None:
+    """`p_false` in whole percent. Rounded down, so that it stays on its side of a cut."""
+    p = row["p_false"]
+    return min(math.floor(round(100 * p, 6)), 99) if p is not None and math.isfinite(p) else None
 
 
 class Finder:
     """Turns the claims of some rows into findings."""
 
     def __init__(self, run: Run, rows: pl.Expr) -> None:
-        answers = run.answers.filter(rows)
-        self._asked = set(answers.select("sample_id", "concept").rows())
-        self._sampled = set(answers.filter(purpose="sample").select("sample_id", "concept").rows())
+        sampled = run.answers.filter(rows, purpose="sample")
+        self._sampled = set(sampled.select("sample_id", "concept").rows())
         self._standing = [pattern.id for pattern in run.patterns if pattern.status != "dismissed"]
-        self._calibration = run.record.calibration
+        self._witness = Witness(run, rows)
 
     def among(self, claims: Iterable[Claim]) -> list[Finding]:
-        """For the claims of one row, in their order."""
-        things: dict[tuple[str, str | None], list[Claim]] = defaultdict(list)
+        """For the claims of one row, each with its `VERDICT`. The likeliest false come first."""
+        things: dict[tuple[str, ...], list[Claim]] = defaultdict(list)
         for claim in claims:
-            if claim["verdict"] in VERDICTS:
-                things[claim_name(claim["concept"], claim["kind"]), claim["value"]].append(claim)
-        findings = (self._finding(name, mentions) for (name, _), mentions in things.items())
-        return [finding for finding in findings if finding.worth_a_look]
+            things[claim["concept"], claim["kind"], claim["value"]].append(claim)
+        findings = map(self._finding, things.values())
+        return sorted(findings, key=lambda one: (VERDICTS.index(one.verdict), -(one.chance or 0)))
 
-    def _finding(self, name: str, claims: list[Claim]) -> Finding:
+    def _finding(self, claims: list[Claim]) -> Finding:
         verdict = min((claim["verdict"] for claim in claims), key=VERDICTS.index)
         mentions = [claim for claim in claims if claim["verdict"] == verdict]
-        thing = mentions[0]["sample_id"], mentions[0]["concept"]
         patterns = {key for claim in mentions for key in claim["patterns"] or ()}
         return Finding(
-            name,
+            claim_name(claims[0]["concept"], claims[0]["kind"]),
             verdict,
             mentions,
-            list(observations(mentions[0], self._calibration, thing in self._asked)),
+            list(self._witness.of(mentions[0])),
             [key for key in self._standing if key in patterns],
-            thing in self._sampled,
+            (mentions[0]["sample_id"], mentions[0]["concept"]) in self._sampled,
         )

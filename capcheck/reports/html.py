@@ -12,18 +12,28 @@ from capcheck.reports.image_map import image_map
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
 from capcheck.reports.rows import Rows
+from capcheck.reports.shares import shares_of
 from capcheck.reports.thumbnails import load_thumbnails
 from capcheck.reports.words import without_secrets
 from capcheck.runs.folder import Run
+from capcheck.runs.review import read_review
 
 
-def write_report(run: Run, images: bool = True, policy: PolicyLike = None) -> Path:
-    """Write the run's page. It shows the gate's verdict under `policy`, or under the default."""
-    write_atomic(run.report, _page(run, images, policy))
+def write_report(
+    run: Run, images: bool = True, policy: PolicyLike = None, review: Path | None = None
+) -> Path:
+    """Write the run's page. It shows the gate's verdict under `policy`, or under the default.
+
+    With a `review`, the verdict and the false shares follow its decisions.
+    """
+    write_atomic(run.report, _page(run, images, policy, review))
     return run.report
 
 
-def _page(run: Run, images: bool, policy: PolicyLike) -> str:
+def _page(run: Run, images: bool, policy: PolicyLike, review: Path | None) -> str:
+    decided = None if review is None else read_review(review, run)
+    shares = shares_of(run, decided)
+    commands = commands_for(run, policy, review, images)
     thumbnails = load_thumbnails(run) if images else {}
     album = Album(thumbnails)
     rows = Rows(run)
@@ -35,15 +45,20 @@ def _page(run: Run, images: bool, policy: PolicyLike) -> str:
         "report.html.j2",
         record=run.record,
         finished=run.finished,
-        commands=commands_for(run, policy),
+        commands=commands,
         interrupted=interrupted(run),
         notes=_notes(run),
         name=dataset_name(run),
         date=_date(run.record.created),
-        verdict=gate(run, policy),
+        verdict=gate(run, policy, review=review),
+        reviewed=decided is not None,
+        shares=shares,
         own_policy=policy is not None,
         galleries=galleries,
         histogram=charts.histogram(run),
+        chances=charts.chances(run),
+        defects=charts.defects(run),
+        unchecked=charts.unchecked_text(run),
         claims=charts.commonest_claims(run),
         causes=charts.unscored_causes(run),
         map=layout,
@@ -52,6 +67,12 @@ def _page(run: Run, images: bool, policy: PolicyLike) -> str:
         data={
             "run": run.record.created,
             "rows": browsed,
+            "drawn": {
+                "claim": rows.drawn_claims(shares.offered.get("claim", [])),
+                "sample": shares.offered.get("sample", []),
+                "fewest": shares.fewest,
+            },
+            "review": decided and {**decided.model_dump(), "option": commands.review},
             "points": points,
             "pictures": album.take_rest(item["key"] for item in browsed + points),
         },

@@ -50,6 +50,7 @@ def _environment() -> jinja2.Environment:
         percent=words.percent,
         percent_range=words.percent_range,
         counted=words.count,
+        sentence_case=words.sentence_case,
         shorten=words.shorten,
         without_secrets=words.without_secrets,
         claim_name=words.claim_name,

@@ -6,6 +6,7 @@ import polars as pl
 
 from capcheck.core.findings import Pattern
 from capcheck.runs.folder import Run
+from capcheck.runs.review import among
 
 # With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
 MOST_ROWS = 1_000
@@ -13,15 +14,18 @@ MOST_POINTS = 2_000
 # Each kind of row gets its share before any kind gets more.
 GALLERY_ROWS = 300
 PATTERN_ROWS = 150
-LOWEST_ROWS = 150
-FLAGGED_ROWS = 150
-JUDGED_ROWS = 100
+LOWEST_ROWS = 100
+FLAGGED_ROWS = 100
+DEFECT_ROWS = 50
+JUDGED_ROWS = 30
+PARTLY_CHECKED_ROWS = 20
 PASSED_ROWS = 100
 UNSCORED_ROWS = 50
 # Examples, counter-examples and unaffected rows, by the pattern's status.
 GALLERY_SIZES = {"confirmed": (8, 4, 4), "suspected": (4, 2, 0), "dismissed": (2, 2, 0)}
 
 CAUSE = pl.col("reason").fill_null("no reason recorded").str.split(": ").list.first()
+PARTLY_CHECKED = (pl.col("unchecked").list.len() > 0) & (pl.col("status") != "unscored")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,13 @@ def gallery(pattern: Pattern) -> Gallery:
     )
 
 
+def drawn_rows(run: Run) -> pl.Series:
+    """The ids of the rows that hold the random sample to review."""
+    drawn = run.record.review_sample
+    claimed = run.claims.filter(among("claim_id", drawn.claims))["sample_id"].to_list()
+    return run.samples.filter(among("id", [*claimed, *drawn.samples]))["id"]
+
+
 def shown_rows(run: Run) -> pl.DataFrame:
     """Samples with their `position` in the dataset, the most needed first."""
     samples = run.samples.with_row_index("position")
@@ -51,18 +62,23 @@ def shown_rows(run: Run) -> pl.DataFrame:
         rows.filter(status=status) for status in ("flagged", "passed", "unscored")
     )
     judged = run.answers.filter(purpose="sample")["sample_id"]
+    drawn = rows.filter(pl.col("id").is_in(drawn_rows(run).implode()))
+    broken = rows.filter(pl.col("defects").list.len() > 0).explode("defects")
     groups = [
+        drawn,
         _in_galleries(run, rows).head(GALLERY_ROWS),
         _in_turn(_in_patterns(run, rows), pl.col("patterns")).head(PATTERN_ROWS),
+        _in_turn(broken, pl.col("defects")).head(DEFECT_ROWS),
         flagged.sort("score", "position", nulls_last=True).head(LOWEST_ROWS),
         _in_turn(unscored, CAUSE).head(UNSCORED_ROWS),
+        rows.filter(PARTLY_CHECKED).head(PARTLY_CHECKED_ROWS),
         passed.head(PASSED_ROWS),
         flagged.head(FLAGGED_ROWS),
         rows.filter(pl.col("id").is_in(judged.implode())).head(JUDGED_ROWS),
         *(group.head(MOST_ROWS) for group in (flagged, passed, unscored)),
     ]
     positions = pl.concat([group["position"] for group in groups]).unique(maintain_order=True)
-    return samples[positions.head(MOST_ROWS)]
+    return samples[positions.head(max(MOST_ROWS, len(drawn)))]
 
 
 def ranked_causes(run: Run) -> list[tuple[str, int]]:

@@ -12,14 +12,15 @@ from capcheck.core.progress import track
 from capcheck.core.text import digest
 from capcheck.datasets.images import decode_image
 from capcheck.reports import pictures
-from capcheck.reports.selection import shown_points, shown_rows
+from capcheck.reports.selection import drawn_rows, shown_points, shown_rows
 from capcheck.runs.folder import THUMBNAILS, Run
 
 SCHEMA = pl.Schema({"image_key": pl.String(), "webp": pl.Binary()})
 # Base64 adds a third, so these take at most 11.6 MB of the page.
 ROW_BYTES = 6_800_000
 MAP_BYTES = 1_900_000
-# The first patterns' galleries are what everyone looks at, so they stay sharp in any run.
+# The first patterns' galleries are what everyone looks at, so they stay sharp in any run. So does
+# the random sample, on which the reviewed shares rest.
 LEADING_ROWS = 40
 # A map's thumbnail only has to show what kind of scene it is.
 LARGEST_MAP_BYTES = 3_000
@@ -34,11 +35,12 @@ def save_thumbnails(run: Run, read_image: Callable[[str], bytes]) -> None:
     judged = _images_of(run, run.answers.filter(purpose="sample"), rows).head(MOST_JUDGED)
     large = pl.concat([rows, judged])
     points = _images_of(run, shown_points(run), large)
-    left = ROW_BYTES - LEADING_ROWS * pictures.LARGEST_BYTES
-    row_bytes = min(pictures.LARGEST_BYTES, left // max(len(rows) - LEADING_ROWS, 1))
+    sharp = len(drawn_rows(run)) + LEADING_ROWS
+    left = ROW_BYTES - sharp * pictures.LARGEST_BYTES
+    row_bytes = min(pictures.LARGEST_BYTES, left // max(len(rows) - sharp, 1))
     map_bytes = min(LARGEST_MAP_BYTES, MAP_BYTES // max(len(points), 1))
-    jobs = [(*row, pictures.LARGEST_BYTES) for row in large.head(LEADING_ROWS).rows()]
-    jobs += [(*row, row_bytes) for row in large.slice(LEADING_ROWS).rows()]
+    jobs = [(*row, pictures.LARGEST_BYTES) for row in large.head(sharp).rows()]
+    jobs += [(*row, row_bytes) for row in large.slice(sharp).rows()]
     jobs += [(*row, map_bytes) for row in points.rows()]
 
     stored = []

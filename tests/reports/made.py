@@ -8,7 +8,7 @@ from PIL import Image
 from capcheck.core.text import digest
 from capcheck.reports.thumbnails import save_thumbnails
 from capcheck.runs.folder import save_run
-from capcheck.runs.record import ANSWERS, CLAIMS, MAP, SAMPLES, RunRecord
+from capcheck.runs.record import ANSWERS, CLAIMS, MAP, OBSERVATIONS, SAMPLES, RunRecord
 
 CREATED = "2026-01-02T03:04:05+00:00"
 BOTTLE = {
@@ -31,6 +31,10 @@ PATTERNS = [
     {"id": "p-cup", "claim": "cup", "status": "suspected", "rows": 1, "reason": "No budget left."},
     {"id": "p-man", "claim": "man", "status": "dismissed", "rows": 1, "reason": "He is there."},
 ]
+
+
+CUTS = {"open": 0.1, "supported": 0.2, "repair": 0.4, "unsupported": 0.6}
+FITTED = {"caption": 0.1, "claim": 0.2, "doubt": 0.3, "source": "detector", "fitted": True}
 
 
 def picture(name):
@@ -70,6 +74,18 @@ def row(n, caption, false=(), true=(), patterns=(), **fields):
     return sample, claims
 
 
+def likely(n, caption, chances, **fields):
+    """A row whose claims have probabilities of being false, by their words."""
+    false = [words for words, p in chances.items() if p and p >= CUTS["unsupported"]]
+    rest = [words for words in chances if words not in false]
+    sample, claims = row(n, caption, false, rest, **fields)
+    for claim in claims:
+        claim["p_false"] = p = chances[claim["text"]]
+        if p is None or CUTS["supported"] <= p < CUTS["unsupported"]:
+            claim |= {"verdict": "unchecked", "reason": p and "uncertain"}
+    return {"p_false": max(filter(None, chances.values()), default=None), **sample}, claims
+
+
 def kitchen_rows():
     """12 flagged, 11 passed and 2 unscored."""
     said = "A sink and a bottle."
@@ -83,7 +99,7 @@ def kitchen_rows():
     ]
 
 
-def make_run(folder, rows=None, answers=(), images=True, **fields):
+def make_run(folder, rows=None, answers=(), images=True, observations=(), **fields):
     rows = kitchen_rows() if rows is None else rows
     samples = pl.DataFrame([sample for sample, _ in rows], schema=SAMPLES)
     placed = samples.drop_nulls("image_key").unique("image_key", maintain_order=True)
@@ -92,6 +108,7 @@ def make_run(folder, rows=None, answers=(), images=True, **fields):
         "samples": samples,
         "claims": pl.DataFrame([claim for _, claims in rows for claim in claims], schema=CLAIMS),
         "answers": pl.DataFrame(list(answers), schema=ANSWERS),
+        "observations": pl.DataFrame(list(observations), schema=OBSERVATIONS, orient="row"),
         "map": placed.with_columns(sample_id="id", y=pl.col("x") % 5).select(MAP.names()),
     }
     run = save_tables(folder, tables, **fields)

@@ -13,8 +13,9 @@ from PIL import Image
 from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
 from capcheck.decisions.compare.comparison import compare
-from capcheck.reports import charts, pictures, selection
-from capcheck.reports.captions import excerpt, marked
+from capcheck.decisions.gate.result import Rule, Verdict
+from capcheck.reports import charts, html, pictures, selection
+from capcheck.reports.captions import Mark, excerpt, marked
 from capcheck.reports.comparison_page import comparison_page
 from capcheck.reports.html import write_report
 from capcheck.reports.terminal import print_summary
@@ -67,6 +68,21 @@ def test_the_verdict_follows_the_policy(cli, tmp_path):
     page = words_of(run.report.read_text("utf-8"))
     assert "Gate passed" in page
     assert "They are our product." in page
+
+
+def test_any_rule_of_the_gate_is_shown(tmp_path, monkeypatch):
+    rules = [
+        Rule(name="cut_off_share", status="fail", value=0.3, limit=0.01, detail="Many stop short."),
+        Rule(
+            name="odd_rows", status="fail", value=7, interval={"low": 5, "estimate": 7, "high": 9}
+        ),
+        Rule(name="flagged_share", status="fail", limit=0.1, detail="Nothing measured it."),
+    ]
+    monkeypatch.setattr(html, "gate", lambda *_, **__: Verdict(run="", status="fail", rules=rules))
+    page = report_of(make_run(tmp_path, images=False))
+    assert "Cut off Many stop short. 30% 1% Fail" in page
+    assert "Odd rows Plausibly 5.00 to 9.00. 7 - Fail" in page
+    assert page.count("Nothing measured it.") == 2
 
 
 def test_bad_input_names_the_fix_and_keeps_the_page(cli, tmp_path):
@@ -188,9 +204,9 @@ def test_a_lone_row_with_no_usable_score_still_gets_a_page(tmp_path):
 def test_an_excerpt_keeps_its_claim(caption, data):
     start = data.draw(st.integers(0, len(caption)))
     claim = start, data.draw(st.integers(start, min(start + 40, len(caption))))
-    pieces = marked(caption, [claim], [], excerpt(caption, claim, (0, len(caption))))
-    assert "".join(text for text, mark in pieces if mark) == caption[slice(*claim)]
-    assert sum(len(text) for text, _ in pieces) < 180
+    pieces = marked(caption, [Mark(claim, "false")], excerpt(caption, claim, (0, len(caption))))
+    assert "".join(text for text, mark, _ in pieces if mark) == caption[slice(*claim)]
+    assert sum(len(text) for text, *_ in pieces) < 180
 
 
 def test_rounding_never_gives_none_or_all():

@@ -229,7 +229,7 @@ def test_the_commands_match_the_page(visit, cli, tmp_path, monkeypatch):
             assert rules["flagged_share"]["limit"] == 1
             assert rules["confirmed_patterns"]["value"] == 0
         else:
-            arguments[arguments.index("clean")] = f"clean-{number}"
+            arguments = [f"clean-{number}" if word == "clean" else word for word in arguments]
             assert cli(*arguments).exit_code == 0
 
 

@@ -14,6 +14,8 @@ const FILTERS = {
   search: (row) => isFound(row, terms),
   status: (row, status) => row.status === status,
   claim: (row, claim) => row.falseClaims.includes(claim),
+  defect: (row, name) => row.defects.includes(name),
+  holds: (row, what) => (what === "unchecked" ? row.unchecked : row.findings.some(({ verdict }) => verdict === what)),
   pattern: (row, id) => row.patterns.includes(id),
   reviewed: (row, wanted) => row.findings.flatMap(decisionsOn).includes(wanted === "open" ? undefined : wanted),
   image: (row, key) => row.key === key,
@@ -21,9 +23,11 @@ const FILTERS = {
 
 const byScore = (sign) => (a, b) => (a.score === null) - (b.score === null) || sign * (a.score - b.score);
 const byStatus = (a, b) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status);
-const flaggedFirst = (a, b) => byStatus(a, b) || byScore(1)(a, b);
+const byChance = (a, b) => (b.chance ?? -1) - (a.chance ?? -1);
+const flaggedFirst = (a, b) => byStatus(a, b) || byChance(a, b) || byScore(1)(a, b);
 const ORDERS = {
   claims: (a, b) => b.falseClaims.length - a.falseClaims.length || byStatus(a, b),
+  chance: byChance,
   worst: byScore(1),
   best: byScore(-1),
   position: () => 0,

@@ -1,4 +1,5 @@
 // Reviewing from the keyboard. A key decides only on a finding that is in view.
+const DECIDING_KEYS = { r: "right", w: "wrong", t: "true", f: "false" };
 const reviewBar = $(".reviewing");
 const measureBar = () => document.body.style.setProperty("--reviewing", `${reviewBar.offsetHeight}px`);
 new ResizeObserver(measureBar).observe(reviewBar);
@@ -44,18 +45,21 @@ function decideFocused(decision) {
   if (!focused) return;
   const finding = findingAt(focused);
   if (!isInView(focused)) return focusOn(finding);
+  if (!inWordsOf(finding, decision)) {
+    return notify(finding.row ? "Capcheck is unsure of this claim. Press T if it is true, or F if it is false." : "Press R or W for a pattern.");
+  }
   decide(finding, decision);
   if (finding.row) moveFocus(1);
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest(".filters, dialog")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest(".filters") || $("dialog[open]")) return;
   const key = event.key.toLowerCase();
   if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);
   // A key held down must not decide on rows that nobody has seen, nor undo a whole review.
   else if (event.repeat) return;
   else if (key === "u") undo();
-  else if (key === "r" || key === "w") decideFocused(key === "r" ? "right" : "wrong");
+  else if (key in DECIDING_KEYS) decideFocused(DECIDING_KEYS[key]);
 });
 
 // A field takes the letters for itself, so it lets go on Enter, on Escape, and once a choice is picked

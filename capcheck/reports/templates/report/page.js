@@ -20,6 +20,20 @@ function counted(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+// Chances are in whole percent, rounded down.
+const percent = (chance) => `${chance || "<1"}%`;
+const likelihood = (chance) => (chance === null ? "not checked" : `${percent(chance)} likely false`);
+
+function markElement(style, chance, nodes) {
+  const mark = make("mark", { className: style }, ...nodes);
+  if (chance !== null || style === "unchecked") mark.title = likelihood(chance);
+  if (chance === null) return mark;
+  mark.classList.add("shaded");
+  mark.dataset.chance = percent(chance);
+  mark.style.setProperty("--chance", chance);
+  return mark;
+}
+
 function onClick(selector, act) {
   document.addEventListener("click", (event) => {
     const element = event.target.closest(selector);

@@ -19,7 +19,7 @@ function readReview(text) {
   const sound = (entry) =>
     ["sample", "claim", "pattern"].includes(entry.type) &&
     typeof entry.id === "string" &&
-    ["right", "wrong"].includes(entry.decision);
+    ["right", "wrong", "true", "false"].includes(entry.decision);
   if (review.format !== REVIEW_FORMAT || !review.decisions.every(sound)) throw new TypeError();
   // Another tool may spell the same moment differently, such as with Z for +00:00.
   if (review.run !== data.run && Date.parse(review.run) !== Date.parse(data.run)) throw new RangeError();
@@ -31,6 +31,14 @@ function readReview(text) {
   return { known: all.filter(([key]) => findings.has(key)), skipped };
 }
 
+// The review that `capcheck report --review` built the page with.
+const givenReview = () => (data.review ? readReview(JSON.stringify(data.review)) : { known: [] });
+
+function isGivenReview() {
+  const { known } = givenReview();
+  return Boolean(data.review) && known.length === decisions.size && known.every(([key, decision]) => decisions.get(key) === decision);
+}
+
 function storeDecisions() {
   try {
     localStorage.setItem(STORE, reviewText());
@@ -39,13 +47,17 @@ function storeDecisions() {
   }
 }
 
+function adopt({ known, skipped }) {
+  decisions.clear();
+  for (const [key, decision] of known) decisions.set(key, decision);
+  notify(skipped);
+}
+
 function restoreDecisions() {
+  adopt(givenReview());
   try {
     const stored = localStorage.getItem(STORE);
-    const { known, skipped } = stored ? readReview(stored) : { known: [] };
-    decisions.clear();
-    for (const [key, decision] of known) decisions.set(key, decision);
-    notify(skipped);
+    if (stored) adopt(readReview(stored));
   } catch {
     // A browser may refuse a local file any storage. The review then lasts as long as the tab.
   }
@@ -55,7 +67,8 @@ function restoreDecisions() {
 addEventListener("storage", (event) => event.key === STORE && restoreDecisions());
 
 function load({ known, skipped }, name) {
-  const differing = new Map(known.filter(([key, decision]) => (decisions.get(key) ?? decision) !== decision));
+  const differs = (key, decision) => inWordsOf(findings.get(key), decisions.get(key) ?? decision) !== inWordsOf(findings.get(key), decision);
+  const differing = new Map(known.filter((entry) => differs(...entry)));
   const replaced = findingsFor(differing.keys()).map(({ statement, row, keys }) => {
     const key = keys.find((key) => differing.has(key));
     return `${statement}${row ? ` (${row.label})` : ""}: you marked it ${decisions.get(key)}, and the file ${differing.get(key)}`;
@@ -71,7 +84,7 @@ function load({ known, skipped }, name) {
   refresh();
 }
 
-onClick("#download", () => {
+onClick(".download", () => {
   const href = URL.createObjectURL(new Blob([reviewText()], { type: "application/json" }));
   make("a", { href, download: REVIEW_FILE }).click();
 });

@@ -2,6 +2,7 @@
 const STATUSES = ["flagged", "passed", "unscored"];
 // Evidence that leans this way speaks against the verdict.
 const AGAINST = { unsupported: "true", supported: "false" };
+const defectNames = new Map($$("#defect option").map((option) => [option.value, option.text]));
 
 const patternLink = (id, words) => make("a", { href: `#pattern-${id}` }, `${words} ${patternNames.get(id)}`);
 
@@ -24,7 +25,19 @@ function rowElement(row, terms) {
   // Most patterns are named beside the claim that they are about.
   const beside = row.findings.flatMap(({ patterns }) => patterns ?? []);
   const tags = row.patterns.filter((id) => patternNames.has(id) && !beside.includes(id)).map((id) => patternLink(id, "Pattern:"));
-  $(".tags", element).append(...(row.score === null ? [] : [make("span", {}, `Match score ${row.score}`)]), ...tags);
+  const figures = [
+    row.chance !== null && `${percent(row.chance)} likely to hold a false claim`,
+    row.score !== null && `Match score ${row.score}`,
+    row.unchecked && "Checked only in part",
+  ];
+  $(".tags", element).append(
+    ...row.defects.map((name) => make("b", { className: "defect" }, defectNames.get(name))),
+    ...figures.filter(Boolean).map((figure) => make("span", {}, figure)),
+    ...tags,
+  );
+  $(".others", element).hidden = !row.others.length;
+  $(".others summary", element).append(row.findings.length > 1 ? "Its other claims" : "Its claims");
+  $(".others p", element).append(row.others.map(([name, chance]) => `${name}: ${likelihood(chance)}`).join(" · "));
 
   const list = $(".findings", element);
   if (row.status === "unscored") list.replaceChildren(make("p", {}, ...named(row.reason)));
@@ -38,17 +51,23 @@ function findingElement(finding) {
   Object.assign(element.dataset, { type: finding.type, id: finding.ids[0] });
   element.setAttribute("aria-label", finding.statement);
   $("p", element).append(finding.statement);
+  if (finding.verdict === "uncertain") {
+    const [yes, no] = $$(".decide button", element);
+    Object.assign(yes, { value: "true", textContent: "True" });
+    Object.assign(no, { value: "false", textContent: "False" });
+  }
   $("ul", element).append(...evidenceItems(finding));
   return element;
 }
 
-function evidenceItems({ verdict, reason, evidence = [], patterns = [], sampled }) {
+function evidenceItems({ verdict, chance = null, reason, evidence = [], patterns = [], sampled }) {
   const observed = evidence.map(([source, says, leans]) =>
     leans === AGAINST[verdict]
       ? make("li", { className: "against" }, `${source} disagrees: ${says}`)
       : make("li", {}, `${source}: ${says}`),
   );
   return [
+    ...(chance === null ? [] : [make("li", { className: "chance" }, likelihood(chance))]),
     ...(reason ? [make("li", {}, reason[0].toUpperCase() + reason.slice(1))] : []),
     ...observed,
     ...patterns.map((id) => make("li", {}, patternLink(id, "In the pattern"))),

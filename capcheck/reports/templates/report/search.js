@@ -69,7 +69,7 @@ function highlighted(pieces, terms) {
     for (const match of whole.matchAll(pattern)) hit.fill(1, match.index, match.index + match[0].length);
   }
   let start = 0;
-  return pieces.flatMap(([text, mark]) => {
+  return pieces.flatMap(([text, mark, chance]) => {
     const nodes = [];
     for (const last = start + text.length; start < last; ) {
       const change = hit.indexOf(1 - hit[start], start);
@@ -78,6 +78,6 @@ function highlighted(pieces, terms) {
       nodes.push(hit[start] ? make("mark", { className: "hit" }, part) : part);
       start = end;
     }
-    return mark ? make("mark", { className: mark }, ...nodes) : nodes;
+    return mark ? markElement(mark, chance, nodes) : nodes;
   });
 }
