@@ -64,7 +64,7 @@ class Inspection:
 
 def inspect(caption: str) -> Inspection:
     """Name a caption's defects. One that has none is its own `mended`."""
-    markers = _markers(caption)
+    markers = find_markers(caption)
     raw, places = _apply(caption, range(len(caption)), [Cut("", *span) for span in markers])
     found: set[str] = set()
     for _ in range(MOST_LAYERS):
@@ -85,7 +85,7 @@ def inspect(caption: str) -> Inspection:
     return Inspection(defects, _masked(len(caption), raw, places), mended, [p for p, _ in whole])
 
 
-def _markers(caption: str) -> list[Span]:
+def find_markers(caption: str) -> list[Span]:
     """Each with the space after it. Those that end the caption take the space before them too."""
     spans = [marker.span() for marker in _MARKER.finditer(caption)]
     end = len(caption)

@@ -15,7 +15,7 @@ from capcheck.claims.repair.tags import repair_tags
 from capcheck.claims.sentences import split_sentences, trimmed
 from capcheck.core.types import Span
 
-__all__ = ["Edit", "Mention", "Repair", "repair"]
+__all__ = ["Edit", "Mention", "Repair", "repair", "subjects_in"]
 
 # "A man" is all that may be left of a caption, and no use as one.
 FEWEST_WORDS = 3
@@ -41,18 +41,19 @@ def repair(
     if all(mention.false for mention in mentions):
         return None
     result = _without_false(caption, style, mentions)
-    terms = [*protected, *words("subject words")]
-    if result is None or _terms_in(caption, terms) != _terms_in(result.caption, terms):
+    if result is None or subjects_in(caption, protected) != subjects_in(result.caption, protected):
         return None
     return result
 
 
-def _terms_in(text: str, terms: list[str]) -> set[str]:
+def subjects_in(text: str, protected: Collection[str]) -> set[str]:
+    """The protected terms and invented subject words that a text holds."""
+
     def spaced(phrase: str) -> str:
         return " " + " ".join(re.findall(r"[^\W_]+", phrase.casefold())) + " "
 
     whole = spaced(text)
-    return {term for term in terms if spaced(term) in whole}
+    return {term for term in (*protected, *words("subject words")) if spaced(term) in whole}
 
 
 def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Repair | None:

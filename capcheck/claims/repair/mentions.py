@@ -28,7 +28,8 @@ class Mention:
 @dataclass(frozen=True)
 class Edit:
     part: str
-    """tag, attribute, item, phrase, clause, sentence, or dangling for what depended on a cut."""
+    """tag, attribute, item, phrase, clause or sentence; dangling for what depended on a cut; mend
+    for a defect."""
     claim: str | None
     removed: str
     inserted: str = ""

@@ -12,6 +12,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
+from capcheck.claims.repair.cleaning import Cleaner, check_options
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import listed
@@ -84,6 +85,7 @@ def export(
     `cut_above` likely to be false, which implies `repair`. `lists` writes
     `keep.jsonl` and `drop.jsonl` in place of a copy. Unscored and unaudited rows are never kept.
     """
+    check_options(cut_above, 0)
     run = as_run(run)
     _check_run(run, copying=not lists and not dry_run)
     if drop not in ("flagged", "patterns"):
@@ -100,7 +102,7 @@ def export(
     cleared, protected = _cleared(found, decisions, chosen), run.record.settings.get("ignore", ())
     repair = repair or cut_above is not None
     cut = _cut(run, cut_above, only_patterns) if repair else None
-    actions = RowActions(found, chosen, only_patterns, repair, cleared, protected, cut)
+    actions = RowActions(found, chosen, only_patterns, repair, cleared, Cleaner(protected), cut)
 
     with ExitStack() as stack:
         dataset = stack.enter_context(audited_data.reopen(run)) if run.record.dataset.data else None
@@ -148,8 +150,6 @@ def _cut(run: Run, given: float | None, only_patterns: bool) -> float | None:
     cuts = run.record.cuts
     if given is None:
         return cuts.repair if cuts and not only_patterns else None
-    if not 0 < given <= 1:
-        raise CapcheckError(f"--cut-above is {given}: give a probability over 0, such as 0.4.")
     if cuts is None:
         raise CapcheckError(
             f"The claims of {run.path} have no probabilities. Audit again to use --cut-above."

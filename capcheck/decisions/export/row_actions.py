@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from capcheck.claims.repair.caption import Edit, Mention, repair
+from capcheck.claims.repair.cleaning import Cleaner
+from capcheck.claims.repair.mentions import Edit, Mention
 from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patterns
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
@@ -25,6 +26,7 @@ class Entry:
     reason: str | None = None
     patterns: list[str] = field(default_factory=list)
     """The confirmed patterns that hold the row, or those that were named."""
+    defects: list[str] = field(default_factory=list)
     caption: str | None = None
     repaired_caption: str | None = None
     edits: list[Edit] = field(default_factory=list)
@@ -39,8 +41,7 @@ class RowActions:
     repair: bool = False
     cleared: Collection[str] = ()
     """Rows that a reviewer found right in what the patterns say of them."""
-    protected: Collection[str] = ()
-    """The audit's `--ignore` terms."""
+    cleaner: Cleaner = field(default_factory=Cleaner)
     cut_above: float | None = None
     """A repair cuts the claims that are this likely to be false. None goes by their verdicts."""
 
@@ -84,30 +85,26 @@ class RowActions:
         """If the `wanted` cuts would cost the row, only the `needed` ones are made."""
         known = {key: row[key] for key in ("id", "image", "status", "caption")}
         known["patterns"] = [key for key in row["patterns"] or () if key in self.patterns]
+        kept = Entry(action="kept", reason=row["reason"], defects=row["defects"] or [], **known)
         doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
-        reason = row["reason"] or ("in a pattern" if known["patterns"] else f"uncertain: {doubted}")
+        reason = row["reason"] or ("in a pattern" if kept.patterns else f"uncertain: {doubted}")
         if row["status"] == "unscored":
-            return Entry(action="dropped", reason=f"unscored: {row['reason']}", **known)
+            return replace(kept, action="dropped", reason=f"unscored: {row['reason']}")
         if not row["targeted"]:
-            return Entry(action="kept", reason=row["reason"], **known)
+            return kept
         if not self.repair:
             cause = (
                 "in a pattern" if self.only_patterns or not row["reason"] else f"flagged: {reason}"
             )
-            return Entry(action="dropped", reason=cause, **known)
-        if row["whole"] or (row["defects"] and row["status"] == "flagged"):
-            return Entry(action="dropped", reason=f"flagged as a whole: {reason}", **known)
-        repaired = repair(row["caption"], row["style"], wanted, self.protected)
-        if repaired is None and needed != wanted:
-            if not any(mention.false for mention in needed):
-                return Entry(action="kept", reason=row["reason"], **known)
-            repaired = repair(row["caption"], row["style"], needed, self.protected)
-        if repaired is None:
-            return Entry(action="dropped", reason=f"no clean cut: {reason}", **known)
-        return Entry(
-            action="repaired",
-            reason=reason,
-            repaired_caption=repaired.caption,
-            edits=repaired.edits,
-            **known,
+            return replace(kept, action="dropped", reason=cause)
+        if row["whole"]:
+            return replace(kept, action="dropped", reason=f"flagged as a whole: {reason}")
+        cleaned = self.cleaner.clean(
+            row["caption"], row["style"], bool(kept.defects), [wanted, needed]
         )
+        if cleaned is None:
+            return replace(kept, action="dropped", reason=f"no clean cut: {reason}")
+        if cleaned.caption == row["caption"]:
+            return kept
+        repaired = replace(kept, action="repaired", reason=reason)
+        return replace(repaired, repaired_caption=cleaned.caption, edits=cleaned.edits)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 from pydantic import BaseModel
 
-from capcheck.claims.extraction import RuleExtractor
+from capcheck.claims.extraction import RuleExtractor, read_captions
 from capcheck.decisions.export.row_actions import RowActions
 
 CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
@@ -46,11 +46,11 @@ def _trade(actions: RowActions, cut: float, claims: pl.DataFrame) -> Trade:
     entries = list(actions.entries())
     kept = [entry for entry in entries if entry.action != "dropped"]
     repaired = {entry.id: entry.repaired_caption for entry in kept if entry.repaired_caption}
-    parsed = RuleExtractor(tuple(actions.protected)).extract(list(repaired.values()))
+    read = read_captions(list(repaired.values()), RuleExtractor(tuple(actions.cleaner.protected)))
     still = {
         (key, claim.concept, claim.kind)
-        for key, caption in zip(repaired, parsed, strict=True)
-        for claim in caption.claims
+        for key, caption in zip(repaired, read, strict=True)
+        for claim in caption.parsed.claims
     }
     whole = {entry.id for entry in kept} - repaired.keys()
     said = claims.select("sample_id", "concept", "kind").iter_rows()
