@@ -7,8 +7,12 @@ The names in `__all__` are the public interface. Each is imported on first use, 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# Only a module that is imported before a fork can learn of it.
+import_module("capcheck.core.forks")
+
 if TYPE_CHECKING:
     from capcheck.api import audit, load
+    from capcheck.auditor.checker import Checker
     from capcheck.core.errors import CapcheckError
     from capcheck.core.types import Thresholds
     from capcheck.decisions.compare.comparison import compare
@@ -20,12 +24,13 @@ if TYPE_CHECKING:
     from capcheck.summarizers.protocols import Summarizer, Summary
 
 __all__ = [
-    "Answer", "Assessment", "CapcheckError", "Detector", "Hosted", "Judge", "Run", "Summarizer",
-    "Summary", "Thresholds", "audit", "compare", "export", "gate", "load",
+    "Answer", "Assessment", "CapcheckError", "Checker", "Detector", "Hosted", "Judge", "Run",
+    "Summarizer", "Summary", "Thresholds", "audit", "compare", "export", "gate", "load",
 ]  # fmt: skip
 
 _HOMES = {
     "api": ("audit", "load"),
+    "auditor.checker": ("Checker",),
     "decisions.compare.comparison": ("compare",),
     "decisions.export.clean_copy": ("export",),
     "decisions.gate.rules": ("gate",),

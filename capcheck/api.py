@@ -1,8 +1,11 @@
 """`audit` and `load`: the auditor and the report, put together."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +13,7 @@ from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.pipeline import Audit
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
+from capcheck.core.forks import when_gone
 from capcheck.core.progress import showing_progress
 from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.detectors.protocols import Detector, Judge
@@ -55,8 +59,9 @@ def audit(
     """Audit a dataset, write the run to the folder `out`, and return it.
 
     `data` is a path, glob or URL, a list of those, or an iterable of (image, caption) pairs.
-    Without `out`, the run goes to a new temporary folder. The other arguments are the options of
-    `capcheck audit`; a detector, judge or summarizer may also be an object of your own.
+    Without `out`, the run's folder is temporary, and goes when the returned object does. The other
+    arguments are the options of `capcheck audit`; a detector, judge or summarizer may also be an
+    object of your own.
 
     Raises `CapcheckError` for anything that you can fix. A bad row raises nothing: it is unscored.
     """
@@ -115,11 +120,24 @@ def run_audit(
                 "--detector reference needs the trusted captions: add --reference-column C."
             )
         work = Audit(dataset, load_models(settings, cache), settings)
-        folder = Path(tempfile.mkdtemp(prefix="capcheck-run-") if out is None else out)
-        with writing_run(folder):
+        with _run_folder(out) as folder, writing_run(folder):
             work.run()
             run = save_run(folder, work.record, work.tables)
             if thumbnails:
                 save_thumbnails(run, dataset.read_image)
             write_report(run, thumbnails, policy)
+    if out is None:
+        when_gone(run, partial(shutil.rmtree, folder, ignore_errors=True))
     return run
+
+
+@contextmanager
+def _run_folder(out: PathLike | None) -> Iterator[Path]:
+    """`out`, or a temporary folder, which goes if the audit fails."""
+    folder = Path(tempfile.mkdtemp(prefix="capcheck-run-") if out is None else out)
+    try:
+        yield folder
+    except BaseException:
+        if out is None:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,8 +1,8 @@
 """Which of two runs' patterns are the same one, and whether it changed by more than noise."""
 
 import math
-from functools import lru_cache
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import polars as pl
 from pydantic import BaseModel
@@ -18,6 +18,8 @@ Change = Literal["new", "worse", "unknown", "same", "better", "gone"]
 WORST_FIRST: tuple[Change, ...] = ("new", "worse", "unknown", "same", "better", "gone")
 # Triggers with no name in common are one trigger if they pick out mostly the same images.
 SHARED_IMAGES = 0.5
+# Asked for with every share. The keys are weak, since a temporary run's folder lasts as it does.
+_CHECKED_IMAGES: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
 
 
 class PatternChange(BaseModel):
@@ -39,9 +41,11 @@ def exceeds(b: Interval, a: Interval) -> bool:
     return b.estimate - a.estimate > math.hypot(b.estimate - b.low, a.high - a.estimate)
 
 
-@lru_cache(2)  # Asked for with every share of both runs.
 def checked_images(run: Run) -> int:
-    return run.samples.filter(pl.col("status") != "unscored")["image_key"].n_unique()
+    if run not in _CHECKED_IMAGES:
+        checked = run.samples.filter(pl.col("status") != "unscored")
+        _CHECKED_IMAGES[run] = checked["image_key"].n_unique()
+    return _CHECKED_IMAGES[run]
 
 
 def share_of_checked(rows: float, run: Run) -> Interval | None:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import PARTIAL_SUFFIX, atomic_path, write_atomic
 from capcheck.core.findings import Interval, Pattern
+from capcheck.runs.notebook import run_card
 from capcheck.runs.record import (
     ANSWERS,
     CLAIMS,
@@ -121,6 +122,9 @@ class Run:
             raise CapcheckError(
                 f"{path} is missing or damaged. Run the audit again to rebuild it."
             ) from error
+
+    def _repr_html_(self) -> str:
+        return run_card(self.record, self.samples, self.report)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.counts}, {len(self.confirmed)} confirmed patterns>"

@@ -140,6 +140,19 @@ def test_a_detector_that_cannot_travel_is_explained(cluster, tmp_path):
         capcheck.audit(world.make_pairs(4)[0], tmp_path, engine="ray", detector=detector)
 
 
+def test_the_documented_checker_in_map_batches(cluster):
+    import ray.data
+
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    pairs, planted = world.make_pairs(12, claim="bottle", seed=4)
+    rows = [{"n": n, "image": image, "caption": text} for n, (image, text) in enumerate(pairs)]
+    table = ray.data.from_items(rows, override_num_blocks=1)
+    scope = {"capcheck": capcheck, "ray": ray, "table": table}
+    exec(page.split("## Ray Data")[1].split("```")[1].removeprefix("python"), scope)
+    flagged = {row["n"] for row in scope["checked"].take_all() if row["status"] == "flagged"}
+    assert flagged == planted != set()
+
+
 def test_a_spending_limit_is_not_multiplied_by_the_workers(tmp_path):
     options = {"engine": "ray", "detector": "judge", "hosted": Hosted(max_requests=5)}
     with pytest.raises(CapcheckError, match="cannot share one --max-cost"):

@@ -1,0 +1,123 @@
+"""The steps of an audit that need no dataset: each pair's result depends on that pair alone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from capcheck.auditor.evidence import verdicts
+from capcheck.auditor.evidence.calibration import Shuffled, calibrate
+from capcheck.auditor.evidence.cascade import Pictures, look_again, observe, open_claims
+from capcheck.auditor.evidence.fusion import Evidence
+from capcheck.auditor.model_roles import load_models
+from capcheck.auditor.scan.local_engine import scan
+from capcheck.auditor.scan.scores import Scores
+from capcheck.auditor.settings import Settings
+from capcheck.claims.repair.cleaning import Cleaner
+from capcheck.claims.repair.mentions import Mention
+from capcheck.core.errors import CapcheckError
+from capcheck.core.forks import when_gone
+from capcheck.core.types import Picture, Sample
+from capcheck.datasets import open_dataset
+from capcheck.datasets.images import picture_of
+from capcheck.models.cache import TRIMMED_SHARE, Cache
+from capcheck.runs.record import Calibration
+from capcheck.runs.result import CheckedClaim, Result
+
+_CLAIM_FIELDS = [one.name for one in fields(CheckedClaim)]
+
+
+class PairAudit:
+    """Holds the models. Call it with samples, from one thread at a time."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        second_looks: bool = True,
+        cut_above: float | None = None,
+        keep_tags: int = 0,
+        calibration: Calibration | None = None,
+    ) -> None:
+        self.cache = Cache()
+        when_gone(self, self.cache.close)
+        self.models = load_models(replace(settings, summarizer="template"), self.cache)
+        self.scanner = self.models.scanner(settings)
+        self.calibration = calibration or self._calibrate(settings)
+        self._looks = self.models.second_looks if second_looks else []
+        self._cut_above = cut_above or self.models.profile.cuts.repair
+        self._cleaner = Cleaner(settings.ignore, keep_tags)
+
+    def __call__(self, samples: Sequence[Sample]) -> list[Result]:
+        scores = self.scanner.score(samples)
+        results = self._results(self._decide(scores, samples))
+        if self.calibration.source != "trusted" and "report" in scores.samples["style"]:
+            # Thresholds that were set on photos say nothing about radiographs.
+            unchecked = self._results(verdicts.pass_nothing(scores))
+            styles = zip(scores.samples["style"], results, unchecked, strict=True)
+            results = [none if style == "report" else own for style, own, none in styles]
+        if self.cache.size() > self.cache.cap:  # A stream may never end.
+            self.cache.prune(int(TRIMMED_SHARE * self.cache.cap))
+        return results
+
+    def _calibrate(self, settings: Settings) -> Calibration:
+        trusted = None
+        if settings.trusted is not None:
+            with open_dataset(settings.trusted) as pairs:
+                trusted = scan(pairs, self.scanner)
+        elif not self.scanner.detector.thresholds:
+            raise CapcheckError(
+                "This encoder or detector has no thresholds of its own, and single pairs cannot "
+                "calibrate it. Give some correct pairs as `trusted`, or a `profile` fitted to it."
+            )
+        calibration = calibrate(self.scanner, Shuffled([], [], []), trusted)
+        return calibration.overridden(settings.caption_threshold, settings.claim_threshold)
+
+    def _decide(self, scores: Scores, samples: Sequence[Sample]) -> Scores:
+        # Each pair's image counts as its own, so that no result depends on the rest of its batch.
+        apart = replace(scores, samples=scores.samples.with_columns(image_key="id"))
+        evidence = Evidence(apart, self.models.profile, self.calibration)
+        by_id = {sample.id: sample for sample in samples}
+
+        def pictures(keys: Sequence[str]) -> list[Picture]:
+            return [picture_of(by_id[key].read()) for key in keys]
+
+        for source in self._looks:
+            look_again(evidence, source, pictures)
+        self._ask_judge(evidence, pictures)
+        return verdicts.decide(scores, evidence, evidence.claims())
+
+    def _ask_judge(self, evidence: Evidence, pictures: Pictures) -> None:
+        """What an audit asks when it has no limit on questions."""
+        if judge := self.models.judge:
+            asked = open_claims(evidence, evidence.claims(), judge.kinds, not judge.trust.fitted)
+            seen = observe(judge, asked, asked["image_key"].to_list(), pictures)
+            evidence.add(judge.name, seen, judge.trust)
+
+    def _results(self, decided: Scores) -> list[Result]:
+        claims = defaultdict(list)
+        for row in decided.claims.iter_rows(named=True):
+            claims[row["sample_id"]].append(CheckedClaim(*map(row.get, _CLAIM_FIELDS)))
+        return [
+            Result(
+                **{name: row.get(name) for name in ("caption", "status", "reason", "p_false")},
+                score=row["score"],
+                defects=row["defects"] or [],
+                claims=claims[row["id"]],
+                repaired=self._repaired(row, claims[row["id"]]),
+            )
+            for row in decided.samples.iter_rows(named=True)
+        ]
+
+    def _repaired(self, row: dict[str, Any], claims: list[CheckedClaim]) -> str | None:
+        is_checked = "p_false" in row and (row["style"] != "foreign" or row["p_false"] is not None)
+        if row["score"] is None or row["score"] < self.calibration.caption or not is_checked:
+            return None
+        choices = [
+            [
+                Mention(one.start, one.end, one.kind, one.concept, (one.p_false or 0) >= cut)
+                for one in claims
+            ]
+            for cut in (self._cut_above, max(self._cut_above, self.models.profile.cuts.unsupported))
+        ]
+        cleaned = self._cleaner.clean(row["caption"], row["style"], bool(row["defects"]), choices)
+        return cleaned and cleaned.caption
