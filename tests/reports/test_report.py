@@ -80,6 +80,7 @@ def test_any_rule_of_the_gate_is_shown(tmp_path, monkeypatch):
     ]
     monkeypatch.setattr(html, "gate", lambda *_, **__: Verdict(run="", status="fail", rules=rules))
     page = report_of(make_run(tmp_path, images=False))
+    assert "Many stop short. The limit is 1%." in page
     assert "Cut off Many stop short. 30% 1% Fail" in page
     assert "Odd rows Plausibly 5.00 to 9.00. 7 - Fail" in page
     assert page.count("Nothing measured it.") == 2
