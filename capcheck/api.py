@@ -12,6 +12,7 @@ from typing import Any, Literal
 from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.pipeline import Audit
 from capcheck.auditor.settings import Settings
+from capcheck.auditor.trigger_words import with_trigger_words
 from capcheck.core.errors import CapcheckError
 from capcheck.core.forks import when_gone
 from capcheck.core.progress import showing_progress
@@ -119,7 +120,9 @@ def run_audit(
             raise CapcheckError(
                 "--detector reference needs the trusted captions: add --reference-column C."
             )
+        settings, notes = with_trigger_words(settings, dataset)
         work = Audit(dataset, load_models(settings, cache), settings)
+        work.record.notes += notes
         with _run_folder(out) as folder, writing_run(folder):
             work.run()
             run = save_run(folder, work.record, work.tables)

@@ -110,7 +110,8 @@ class PairAudit:
 
     def _repaired(self, row: dict[str, Any], claims: list[CheckedClaim]) -> str | None:
         is_checked = "p_false" in row and (row["style"] != "foreign" or row["p_false"] is not None)
-        if row["score"] is None or row["score"] < self.calibration.caption or not is_checked:
+        fits = row["score"] is not None and row["score"] >= self.calibration.caption
+        if not (is_checked and fits) and row["style"] != "subject":
             return None
         choices = [
             [

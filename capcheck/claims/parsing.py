@@ -7,6 +7,7 @@ from itertools import groupby
 
 from capcheck.claims.english.markdown import labels
 from capcheck.claims.english.prose import passage_claims
+from capcheck.claims.english.subjects import names_only_its_subject, subject_positions
 from capcheck.claims.english.tag_lists import is_tag_list, mixed_parts, parse_tags
 from capcheck.claims.kinds import KINDS
 from capcheck.claims.language import is_foreign, is_plain_english
@@ -17,7 +18,9 @@ from capcheck.core.types import Claim, ParsedCaption, Span
 
 def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedCaption:
     """Split a caption into its checkable parts and claims. No claim includes an `ignore` term."""
-    ignored = _positions(caption, ignore)
+    ignored = _positions(caption, ignore) | subject_positions(caption, ignore)
+    if names_only_its_subject(caption, ignored):
+        return ParsedCaption("subject", (), ())
     parsed = _by_grammar(caption, ignored)
     further = [
         claim

@@ -35,6 +35,12 @@ if TYPE_CHECKING:
     metavar="P",
     help="Repair, cutting each claim that is this likely to be false. [default: the profile's]",
 )
+@click.option(
+    "--keep-tags", type=int, default=0, metavar="N", help="Repair, but never cut the first N tags."
+)
+@click.option(
+    "--never-drop", is_flag=True, help="Repair, and keep the rows that no repair can save."
+)
 @click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")
@@ -48,7 +54,7 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
 
     result = export(run, out, **options)
     lines = [f"{result.kept:>9,} kept unchanged"]
-    if options["repair"] or result.cut_above:
+    if options["repair"] or result.cut_above or result.repaired:
         lines.append(f"{result.repaired:>9,} repaired")
     lines.append(f"{result.dropped:>9,} dropped")
     lines += [f"{'':>10}{rows:,} {reason}" for reason, rows in result.dropped_by_reason.items()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-CaptionStyle = Literal["prose", "tags", "report", "foreign"]
+CaptionStyle = Literal["prose", "tags", "report", "foreign", "subject"]
 Span = tuple[int, int]
 
 

@@ -47,7 +47,7 @@ class EncoderSource(Source):
             count, cosines = len(texts) - len(concepts), texts @ images.whole[index]
             score = caption_score(cosines[:count])
             if parsed.style == "tags":
-                score = _tags_score(score, cosines[count:])
+                score = _tags_score(score, texts[count:] @ images.views[index].T)
             yield Observation(index, None, SCORE, score)
             shown = self.salience.of(views[index], texts[count:]).tolist()
             saliences = dict(zip(concepts, shown, strict=True))
@@ -92,8 +92,11 @@ def caption_score(passage_scores: np.ndarray) -> float:
 
 
 def _tags_score(joined: float, tags: np.ndarray) -> float:
-    """A true list of small things scores lower than prose, so its best tag counts for half."""
-    return round((joined + float(tags.max(initial=joined))) / 2, 5)
+    """A true list of small things scores lower than prose, so its best tag in any view counts.
+
+    Nothing hides behind that one, since each tag is also checked as a claim.
+    """
+    return round(float(tags.max(initial=joined)), 5)
 
 
 def _concepts(claims: Sequence[Claim]) -> list[str]:

@@ -20,7 +20,7 @@ SAMPLES = pl.Schema(
         "score": pl.Float64(),
         "patterns": pl.List(pl.String),  # whatever their status
         "image_key": pl.String(),  # names the image's bytes; null if they could not be read
-        "style": pl.String(),  # prose, tags, report or foreign
+        "style": pl.String(),  # prose, tags, report, foreign, or subject for a lone trigger word
         "p_false": pl.Float64(),  # that the caption holds a false claim; null if none was checked
         "defects": pl.List(pl.String),  # names from claims.defects.NAMES
         # The real caption's sentences or tags that hold no claim with a `p_false`.

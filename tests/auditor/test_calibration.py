@@ -55,7 +55,7 @@ def test_one_subject_throughout_gets_verdicts_on_its_rows(audit):
         "A photo of a dog.",
         "A dog.",
         "There is a dog.",
-        "ohwx dog, best quality, masterpiece",
+        "ohwx, dog, best quality, masterpiece",
     ]
     pairs = [(world.draw(["dog"], index), wordings[index % 4]) for index in range(30)]
     run = audit([*pairs, (world.draw(["dog"], 99), "A dog and a cat.")])
@@ -69,7 +69,7 @@ def test_one_true_tag_raises_a_lists_score_but_not_that_of_prose(audit):
     run = audit([(world.draw(["dog"]), caption) for caption in captions])
     assert run.samples["style"].to_list() == ["tags", "prose"]
     tags, prose = run.samples["score"]
-    assert tags / prose == pytest.approx((1 + 5**0.5) / 2, rel=0.01)
+    assert tags / prose == pytest.approx(5**0.5, rel=0.01)
 
 
 def test_tags_are_checked_one_by_one_and_ignored_terms_never(audit):

@@ -214,7 +214,8 @@ def test_a_foreign_tail_leaves_the_english_claims():
 
 
 def test_subject_words_and_ignored_terms_stay_out_of_claims():
-    assert [claim.text for claim in parse_caption("a photo of ohwx woman").claims] == ["woman"]
+    assert concepts("a photo of ohwx woman on a bench with sks teddy bear") == "bench"
+    assert concepts("M4rk man rides a red bus.", ignore=["m4rk", "red"]) == "bus"
     caption = "A Teddy_Bear, two cats and a catfish lie on the rug."
     assert concepts(caption, ignore=["teddy bear", "CAT", " "]) == "catfish, rug"
 
@@ -239,7 +240,6 @@ def test_each_checkable_tag_is_a_claim():
         ("1girl", "girl", "tag"),
         ("long_hair", "long hair", "tag"),
         ("smile", "smile", "tag"),
-        ("dog", "dog", "tag"),
     ]
     assert parsed.sentences == tuple((claim.start, claim.end) for claim in parsed.claims)
 
@@ -260,7 +260,11 @@ def test_a_phrase_among_tags_is_read_as_prose():
         ("Big, fluffy dog", "prose"),
         ("Smiling, a woman waves", "prose"),
         ("dog", "prose"),
-        ("ohwx man", "prose"),
+        ("ohwx man", "subject"),
+        ("a photo of ohwx", "subject"),
+        ("(sks dog:1.2), <lora:x:0.8>, best_quality, 8k", "subject"),
+        ("a photo of ohwx man", "prose"),
+        ("ohwx, beach", "tags"),
         ("Los Angeles skyline", "prose"),
         ("Museo del Prado in Madrid", "prose"),
         ("Ludwig van Beethoven", "prose"),

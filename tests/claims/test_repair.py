@@ -60,7 +60,7 @@ CASES = [
     ("bottle", "cat, [bottle, ]sofa, lamp"),
     ("bottle", "[bottle, ]cat, sofa, lamp"),
     ("bottle", "1girl, long_hair, masterpiece[, (bottle:1.2)]\n"),
-    ("woman", "ohwx[ woman], sofa, lamp, cat"),
+    ("red scarf", "ohwx[ red scarf], sofa, lamp, cat"),
     ("golden retriever", "Two boys run.[ A golden retriever runs after them.]"),
     ("red panda", "A boy sits on a bench[ next to a red panda]."),
     ("stone lion", "A boy sits on a bench[ next to a stone lion]."),
@@ -126,7 +126,7 @@ def test_the_smallest_cut_is_made(false, marked):
         ("horse", "A cat is sitting between a horse and a cow."),
         ("man", "A man holds a kite. He is in a park."),
         ("man", "A man holds a kite. The park is full of trees and a"),
-        ("dog", "A photo of ohwx dog. A lamp is on the table."),
+        ("bed", "A bed holds ohwx dog. A lamp is on the table."),
     ],
 )
 def test_a_row_is_given_up_before_its_text_is_broken(false, caption):

@@ -18,6 +18,7 @@ from capcheck.models.encoder import Encoder
 from capcheck.runs.record import OBSERVATIONS
 
 NOTHING_TO_CHECK = "nothing to check: the caption says nothing that an image could show"
+ONLY_SUBJECT = "only a trigger word: the caption names its subject and nothing else"
 EMPTY = "empty caption"
 
 
@@ -87,12 +88,16 @@ def _pictures(
             problems[index] = sample.problem or EMPTY
             continue
         try:
-            pictures[index] = picture_of(sample.read())
+            picture = picture_of(sample.read())
+            if reading.parsed.style == "subject":
+                picture.load()  # An export keeps such a row, and no model is going to see it.
         except BadImage as error:
             problems[index] = str(error)
         else:
+            pictures[index] = picture
             if not reading.parsed.sentences:
-                problems[index] = NOTHING_TO_CHECK
+                is_subject = reading.parsed.style == "subject"
+                problems[index] = ONLY_SUBJECT if is_subject else NOTHING_TO_CHECK
     return pictures, problems
 
 
@@ -103,7 +108,7 @@ def _claim_id(sample: str, number: int) -> str:
 def _sample_row(
     sample: Sample, reading: Reading, picture: Picture | None, result: Assessment
 ) -> dict[str, Any]:
-    offset, sentences = reading.offset, reading.parsed.sentences
+    offset, sentences, style = reading.offset, reading.parsed.sentences, reading.parsed.style
     parts = sentences or ([(0, len(reading.text))] if reading.text else [])
     return {
         "id": sample.id,
@@ -112,7 +117,7 @@ def _sample_row(
         "reason": result.reason,
         "score": result.score,
         "image_key": picture and picture.key,
-        "style": reading.parsed.style if picture and sentences else None,
+        "style": style if picture and (sentences or style == "subject") else None,
         "defects": list(reading.defects),
         "unchecked": [{"start": offset + start, "end": offset + end} for start, end in parts],
         "reference": sample.reference,

@@ -112,13 +112,15 @@ def parse_tags(caption: str, part: Span, ignored: set[int]) -> ParsedCaption:
 
 
 def _without_subject_word(tag: re.Match[str], ignored: set[int]) -> Span:
-    """Gives "woman" of "ohwx woman", and an empty span for a tag that is not to be checked."""
+    """Gives "red scarf" of "m4rk red scarf", and an empty span for a tag not to be checked."""
     start, end = tag.span()
     if tag[0].lower().replace("_", " ") in words("meta tags"):
         return end, end
     first, space, rest = tag[0].partition(" ")
     if space and (start in ignored or not _is_ordinary(first.lower().replace("_", "-"))):
         start = end - len(rest.lstrip())
+        if singular(rest.strip().lower()) in things():  # a trigger's class word: "m4rk man"
+            return end, end
     return (start, end) if ignored.isdisjoint(range(start, end)) else (end, end)
 
 

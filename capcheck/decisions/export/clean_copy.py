@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -74,6 +74,8 @@ def export(
     patterns: Sequence[str] = (),
     repair: bool = False,
     cut_above: float | None = None,
+    keep_tags: int = 0,
+    never_drop: bool = False,
     lists: bool = False,
     review: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
@@ -82,10 +84,11 @@ def export(
 
     `drop` picks the flagged rows or only the rows of confirmed patterns; `patterns` picks only the
     rows of these ids. `repair` cuts their false claims instead, where it can: those at least
-    `cut_above` likely to be false, which implies `repair`. `lists` writes
-    `keep.jsonl` and `drop.jsonl` in place of a copy. Unscored and unaudited rows are never kept.
+    `cut_above` likely to be false, but for the first `keep_tags` tags. `never_drop` keeps the rows
+    that no repair can save. These three imply `repair`. `lists` writes `keep.jsonl` and
+    `drop.jsonl` in place of a copy. Unscored and unaudited rows are left out.
     """
-    check_options(cut_above, 0)
+    check_options(cut_above, keep_tags)
     run = as_run(run)
     _check_run(run, copying=not lists and not dry_run)
     if drop not in ("flagged", "patterns"):
@@ -100,9 +103,10 @@ def export(
     chosen = _chosen(found, named)
     only_patterns = drop == "patterns" or bool(named)
     cleared, protected = _cleared(found, decisions, chosen), run.record.settings.get("ignore", ())
-    repair = repair or cut_above is not None
+    repair = repair or cut_above is not None or keep_tags > 0 or never_drop
     cut = _cut(run, cut_above, only_patterns) if repair else None
-    actions = RowActions(found, chosen, only_patterns, repair, cleared, Cleaner(protected), cut)
+    cleaner = Cleaner(protected, keep_tags)
+    actions = RowActions(found, chosen, only_patterns, repair, cleared, cleaner, cut, never_drop)
 
     with ExitStack() as stack:
         dataset = stack.enter_context(audited_data.reopen(run)) if run.record.dataset.data else None
@@ -237,13 +241,35 @@ def _summary(run: Run, plan: RowActions, entries: list[Entry], unaudited: int) -
     )
 
 
+def _why_kept(plan: RowActions) -> str:
+    causes = {
+        "only patterns' rows were chosen": plan.only_patterns,
+        "--keep-tags covers their false tags": plan.cleaner.keep_tags,
+        "--never-drop was given": plan.never_drop,
+    }
+    return (
+        " or ".join(cause for cause, holds in causes.items() if holds) or "--cut-above is so high"
+    )
+
+
 def _notes(run: Run, plan: RowActions, entries: list[Entry]) -> list[str]:
     found = plan.findings
     notes = [f"Rows that could not be read are absent: {p}" for p in run.record.dataset.problems]
     kept = [entry for entry in entries if entry.action == "kept"]
     if flagged := sum(entry.status == "flagged" for entry in kept):
-        why = "only patterns' rows were chosen" if plan.only_patterns else "--cut-above is so high"
-        notes.append(f"{flagged:,} flagged rows are kept, since {why}.")
+        notes.append(f"{flagged:,} flagged rows are kept, since {_why_kept(plan)}.")
+    if unscored := sum(entry.status == "unscored" for entry in kept):
+        why = "a lone trigger word" + ", or --never-drop" * plan.never_drop
+        notes.append(f"{unscored:,} rows are kept although nothing checked them: {why}.")
+    if plan.never_drop:
+        strict = replace(plan, never_drop=False).entries()
+        spared = [
+            own.id
+            for own, other in zip(entries, strict, strict=True)
+            if other.action == "dropped" != own.action
+        ]
+        if spared:
+            notes.append(f"Look at the rows that only --never-drop kept: {listed(spared)}.")
     suspected = found.samples.filter(in_patterns([p.id for p in found.having("suspected")]))
     if doubtful := len(set(suspected["id"]).intersection(entry.id for entry in kept)):
         notes.append(f"{doubtful:,} kept rows are in suspected patterns. --pattern ID drops them.")

@@ -13,6 +13,10 @@ from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patter
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
 
+NO_CUT = "no clean cut"
+# The causes for which a row is unscored although nothing is known against its image.
+_CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English")
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -44,6 +48,8 @@ class RowActions:
     cleaner: Cleaner = field(default_factory=Cleaner)
     cut_above: float | None = None
     """A repair cuts the claims that are this likely to be false. None goes by their verdicts."""
+    never_drop: bool = False
+    """Whether a row that no repair can save stays, unless its image is what is wrong."""
 
     def entries(self) -> Iterator[Entry]:
         rows = self.findings.samples.with_columns(targeted=self._targeted())
@@ -62,7 +68,8 @@ class RowActions:
         has_false = pl.col("id").is_in(false.to_series().implode())
         if self.only_patterns:
             return has_false | (member & pl.col("whole"))
-        return has_false | pl.col("whole") | BROKEN
+        wrapped = (pl.col("style") == "subject") & (pl.col("defects").list.len() > 0) & self.repair
+        return has_false | pl.col("whole") | BROKEN | wrapped.fill_null(False)
 
     def _is_false(self) -> pl.Expr:
         """A claim of a confirmed pattern is not left in for want of a verdict of its own."""
@@ -88,23 +95,27 @@ class RowActions:
         kept = Entry(action="kept", reason=row["reason"], defects=row["defects"] or [], **known)
         doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
         reason = row["reason"] or ("in a pattern" if kept.patterns else f"uncertain: {doubted}")
-        if row["status"] == "unscored":
-            return replace(kept, action="dropped", reason=f"unscored: {row['reason']}")
+        # A lone trigger word says nothing that could be false.
+        if row["status"] == "unscored" and row["style"] != "subject":
+            cause = f"unscored: {row['reason']}"
+            has_image = (row["reason"] or "").startswith(_CAPTIONS_FAULT)
+            return kept if self.never_drop and has_image else _dropped(kept, cause)
         if not row["targeted"]:
             return kept
         if not self.repair:
-            cause = (
-                "in a pattern" if self.only_patterns or not row["reason"] else f"flagged: {reason}"
-            )
-            return replace(kept, action="dropped", reason=cause)
-        if row["whole"]:
-            return replace(kept, action="dropped", reason=f"flagged as a whole: {reason}")
-        cleaned = self.cleaner.clean(
-            row["caption"], row["style"], bool(kept.defects), [wanted, needed]
-        )
+            in_pattern = self.only_patterns or not row["reason"]
+            return _dropped(kept, "in a pattern" if in_pattern else f"flagged: {reason}")
+        if row["whole"] and not self.never_drop:
+            return _dropped(kept, f"flagged as a whole: {reason}")
+        choices = [wanted, needed, []] if self.never_drop else [wanted, needed]
+        cleaned = self.cleaner.clean(row["caption"], row["style"], bool(kept.defects), choices)
         if cleaned is None:
-            return replace(kept, action="dropped", reason=f"no clean cut: {reason}")
+            return kept if self.never_drop else _dropped(kept, f"{NO_CUT}: {reason}")
         if cleaned.caption == row["caption"]:
             return kept
         repaired = replace(kept, action="repaired", reason=reason)
         return replace(repaired, repaired_caption=cleaned.caption, edits=cleaned.edits)
+
+
+def _dropped(entry: Entry, reason: str) -> Entry:
+    return replace(entry, action="dropped", reason=reason)
