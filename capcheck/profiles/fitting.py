@@ -6,11 +6,15 @@ import numpy as np
 import polars as pl
 
 from capcheck.core.errors import CapcheckError
-from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, with_company
+from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, sigmoid, term, with_company
 from capcheck.stats.shift import matching_shift
 
 # A step needs this many false claims, and as many true ones, for each of its weights.
 CLAIMS_PER_WEIGHT = 5
+JUDGE = "judge"
+
+# Labelling by the judge and fitting again has settled after this many rounds.
+ROUNDS = 2
 
 
 def fit_steps(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> dict[str, Step]:
@@ -18,18 +22,33 @@ def fit_steps(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> di
 
     A later source that saw too few labelled claims gets no step.
     """
-    steps: dict[str, Step] = {}
-    for source, names in {**features, LAST: ("company", "claims")}.items():
+    steps = {FIRST: _first_step(claims, features)}
+    claims = _after(claims, FIRST, steps[FIRST])
+    for source, names in list({**features, LAST: ("company", "claims")}.items())[1:]:
         claims = with_company(claims) if source == LAST else claims
-        if step := _fit(claims, list(names) if source == FIRST else [LOG_ODDS, *names]):
-            steps[source] = step
-            claims = _after(claims, source, step)
-        elif source == FIRST:
-            raise CapcheckError(
-                f"A fit needs {CLAIMS_PER_WEIGHT * len(names)} false mentions and as many true "
-                "ones, scored by an encoder with regions. Give more captions."
-            )
+        if step := _fit(claims, [LOG_ODDS, *names]):
+            steps[source], claims = step, _after(claims, source, step)
     return steps
+
+
+def _first_step(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> Step:
+    """Labels cover few kinds of thing. For the others, the judge's view stands in.
+
+    That view is a probability, on the scale that the labelled claims give it.
+    """
+    names = features[FIRST]
+    if (step := _fit(claims, names)) is None:
+        raise CapcheckError(
+            f"A fit needs {CLAIMS_PER_WEIGHT * len(names)} false mentions and as many true ones, "
+            "scored by an encoder with regions. Give more captions."
+        )
+    for _ in range(ROUNDS if JUDGE in features else 0):
+        claims = _after(claims, FIRST, step)
+        if teacher := _fit(claims, [LOG_ODDS, *features[JUDGE]]):
+            guess = pl.when("first").then(sigmoid(teacher.log_odds))
+            labelled = claims.with_columns(pl.col("false").cast(pl.Float64).fill_null(guess))
+            step = _fit(labelled, names) or step
+    return step
 
 
 def predict(claims: pl.DataFrame, steps: Mapping[str, Step]) -> pl.Series:
@@ -58,14 +77,16 @@ def _after(claims: pl.DataFrame, source: str, step: Step) -> pl.DataFrame:
 def _fit(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
     from sklearn.linear_model import LogisticRegression
 
-    if not set(names) <= set(claims.columns):
+    if not Step(bias=0, weights=dict.fromkeys(names, 0)).columns <= set(claims.columns):
         return None
-    known = claims.select(*names, "false").drop_nulls()
+    known = claims.select(*map(term, names), pl.col("false").cast(pl.Float64)).drop_nulls()
     values, false = known.select(names).to_numpy(), known["false"].to_numpy()
-    if min(false.sum(), (~false).sum()) < CLAIMS_PER_WEIGHT * len(names):
+    if min(false.sum(), (1 - false).sum()) < CLAIMS_PER_WEIGHT * len(names):
         return None
     centre, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
-    model = LogisticRegression().fit((values - centre) / spread, false)
+    # Each claim counts as false and as true, by its label's share of each.
+    twice, ends = np.tile((values - centre) / spread, (2, 1)), np.repeat([1, 0], len(false))
+    model = LogisticRegression().fit(twice, ends, sample_weight=np.concatenate([false, 1 - false]))
     weights = model.coef_[0] / spread
     return Step(
         bias=round(float(model.intercept_[0] - weights @ centre), 4),

@@ -5,12 +5,17 @@ far, so a claim has a probability whichever sources have looked at it. A step's 
 columns of a table that has a row for each claim.
 """
 
+from functools import reduce
+from operator import mul
+
 import polars as pl
 
 from capcheck.profiles.part import Part
 
 LOG_ODDS = "log odds"
 FIRST, LAST = "encoder", "caption"
+TIMES = " x "
+"""Joins two features' names into that of their product."""
 
 # A short caption says little of its writer, so its other claims are joined by so many imagined
 # ones, at this probability.
@@ -22,9 +27,13 @@ class Step(Part):
     weights: dict[str, float]
 
     @property
+    def columns(self) -> set[str]:
+        return {column for name in self.weights for column in name.split(TIMES)}
+
+    @property
     def log_odds(self) -> pl.Expr:
         """Null for a claim that lacks any of the features."""
-        terms = (weight * pl.col(name) for name, weight in self.weights.items())
+        terms = (weight * term(name) for name, weight in self.weights.items())
         return sum(terms, pl.lit(self.bias))
 
 
@@ -47,6 +56,10 @@ class Fusion(Part):
     """How far the log odds were out for a captioner that the fit had not seen, as an RMS."""
     mentions: int
     """How many labelled claims it was fitted on."""
+
+
+def term(name: str) -> pl.Expr:
+    return reduce(mul, map(pl.col, name.split(TIMES))).alias(name)
 
 
 def sigmoid(log_odds: pl.Expr) -> pl.Expr:

@@ -1,14 +1,15 @@
-"""Scores of a ranking or an agreement. scikit-learn is slow to import, so each does so itself."""
+"""Scores of a ranking or an agreement. Each imports its library itself, as that is slow."""
 
 import numpy as np
 
 
 def auroc(higher: np.ndarray, lower: np.ndarray) -> float:
     """The chance that a value from `higher` exceeds one from `lower`. Ties count a half."""
-    from sklearn.metrics import roc_auc_score
+    from scipy.stats import mannwhitneyu
 
-    is_higher = np.arange(len(higher) + len(lower)) < len(higher)
-    return float(roc_auc_score(is_higher, np.concatenate([higher, lower])))
+    return (
+        float(mannwhitneyu(higher, lower, method="asymptotic").statistic) / len(higher) / len(lower)
+    )
 
 
 def kappa(first: np.ndarray, second: np.ndarray, weights: np.ndarray | None = None) -> float | None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
+from capcheck.claims.lexicon import words
 from capcheck.detectors.source import SHOWN
 from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, logit, sigmoid, with_company
 from capcheck.profiles.profile import Profile, Trust
@@ -14,7 +15,7 @@ from capcheck.runs.record import OBSERVATIONS, Calibration
 
 SAME_CLAIM = ("sample_id", "concept", "kind")
 SAME_QUESTION = ("image_key", "concept")
-WORDING = ("lateness", "repeats", "plural")
+WORDING = ("lateness", "repeats", "plural", "backdrop", "animate")
 """The features that come from the caption's text."""
 # What a later source observed, for every claim that asks the same of the same image.
 SEEN = pl.Schema(dict.fromkeys((*SAME_QUESTION, "measure"), pl.String()) | {"value": pl.Float64()})
@@ -112,7 +113,7 @@ class Evidence:
         return pl.concat([self._scanned, *later])
 
     def _has(self, claims: pl.DataFrame, step: Step) -> bool:
-        return set(step.weights) <= {*claims.columns, LOG_ODDS}
+        return step.columns <= {*claims.columns, LOG_ODDS}
 
     def _step(self, source: str, claims: pl.DataFrame) -> pl.Expr:
         if self.has_step(source) and self._has(claims, self._steps[source]):
@@ -172,6 +173,7 @@ def _widened(claims: pl.DataFrame, long: pl.DataFrame, keys: list[str]) -> pl.Da
 
 
 def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
+    head = pl.col("concept").str.extract(r"(\S+)$")
     ends_in_s = [pl.col(name).str.ends_with("s") for name in ("text", "concept")]
     return claims.with_columns(
         first=pl.struct(SAME_CLAIM).is_first_distinct(),
@@ -180,4 +182,6 @@ def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
         ).log1p(),
         repeats=pl.len().over(SAME_CLAIM).log(),
         plural=(ends_in_s[0] & ~ends_in_s[1]).cast(pl.Float64),
+        animate=head.is_in(list(words("people", "animals"))).cast(pl.Float64),
+        backdrop=head.is_in(list(words("backdrop"))).cast(pl.Float64),
     ).drop("text", "offset")

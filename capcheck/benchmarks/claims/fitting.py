@@ -1,5 +1,6 @@
 """Observing labelled captions once, and fitting profiles to any part of them."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ from capcheck.auditor.evidence.fusion import WORDING, Evidence, against
 from capcheck.auditor.model_roles import Models
 from capcheck.auditor.scan.local_engine import scan
 from capcheck.auditor.settings import Settings
-from capcheck.benchmarks.claims.rows import Row, list_mentions
+from capcheck.benchmarks.claims.rows import Row, joined, list_mentions, with_swapped_thing
 from capcheck.benchmarks.labels import Labels
 from capcheck.claims.kinds import columns
 from capcheck.core.errors import CapcheckError
@@ -22,11 +23,23 @@ from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.salience import Salience
 from capcheck.profiles import fitting
-from capcheck.profiles.fusion import Fusion, Photos
+from capcheck.profiles.fusion import TIMES, Fusion, Photos
 from capcheck.profiles.profile import Profile
 from capcheck.runs.record import Calibration
 
 MEAN_PHOTOS = 400
+JOINED_ONE_IN, SWAPPED_ONE_IN = 5, 16
+# What a feature means can depend on another.
+PRODUCTS = [
+    TIMES.join(pair)
+    for pair in [
+        ("best region", "lateness"),
+        ("best region", "animate"),
+        ("lateness", "lateness"),
+        ("lateness", "animate"),
+        ("lateness", "repeats"),
+    ]
+]
 
 
 @dataclass(frozen=True)
@@ -54,12 +67,9 @@ def observe_all(
     labels: Labels,
     models: Models,
     settings: Settings,
-    looked_at: int,
+    judged: int,
 ) -> Observed:
-    """The dearer sources see `looked_at` photos of each captioner that has only one caption each.
-
-    An image with several captions has them from people, and they are taken to be true throughout.
-    """
+    """Tiles see all of a captioner's photos, and the judge sees `judged` of them."""
     if not (models.detector.features and models.detector.thresholds):
         raise CapcheckError("Only the profile's own encoder can be fitted, as --detector encoder.")
     photos = _mean_photos([row for rows in datasets.values() for row in rows], models)
@@ -69,38 +79,40 @@ def observe_all(
     for name, rows in datasets.items():
         say(f"Observing {name}")
         if any(row.reference for row in rows):
-            for text, own in ((name, rows), (f"{name}, joined", _joined(rows[:looked_at]))):
-                table = _observe(own, labels, models, settings, 0)
-                true = pl.col("false").fill_null(pl.when("first").then(False))
-                tables.append(
-                    table.with_columns(
-                        true, captioner=pl.lit(name), sample_id=f"{text} " + pl.col("sample_id")
-                    )
-                )
+            parts = _observe_people(rows, labels, replace(models, second_looks=[]), settings)
         else:
-            table = _observe(rows, labels, models, settings, looked_at)
-            tables.append(
-                table.with_columns(
-                    captioner=pl.lit(name), sample_id=f"{name} " + pl.col("sample_id")
-                )
-            )
+            parts = [_observe(rows, labels, models, settings, judged)]
+        for part in parts:
+            own = f"{len(tables)} " + pl.col("sample_id")
+            tables.append(part.with_columns(captioner=pl.lit(name), sample_id=own))
     features = {
         source.name: list(source.features) for source in (models.detector, *models.second_looks)
     }
-    features[models.detector.name] += WORDING
+    features[models.detector.name] += [*WORDING, *PRODUCTS]
     if models.judge and models.judge.trust.fitted:
         features[models.judge.name] = [against(models.judge.name)]
     return Observed(models.profile, pl.concat(tables, how="diagonal"), features)
 
 
-def _joined(rows: Sequence[Row]) -> list[Row]:
-    """All of an image's captions as one, which shows that a long caption can be wholly true."""
+def _observe_people(
+    rows: Sequence[Row], labels: Labels, models: Models, settings: Settings
+) -> list[pl.DataFrame]:
+    """Captions by people, several to an image. They also teach what captioners' captions cannot.
 
-    def join(row: Row) -> str:
-        captions = [row.caption, *(row.reference or "").splitlines()]
-        return " ".join(f"{text.strip().rstrip('.')}." for text in captions if text.strip())
-
-    return [replace(row, caption=join(row)) for row in rows]
+    Joined, they show that a long caption can be wholly true, whatever it names. With a thing
+    swapped, they show that a short one can be false.
+    """
+    rng = random.Random(settings.seed)
+    long = [joined(row) for row in rows[: len(rows) // JOINED_ONE_IN]]
+    wrong = [with_swapped_thing(row, labels, rng) for row in rows[::-SWAPPED_ONE_IN]]
+    plain, true, swapped = (
+        _observe(own, labels, models, settings, 0) for own in (rows, long, wrong)
+    )
+    return [
+        plain,
+        true.with_columns(pl.col("false").fill_null(pl.when("first").then(False))),
+        swapped,
+    ]
 
 
 def _mean_photos(rows: Sequence[Row], models: Models) -> Photos:
@@ -115,7 +127,7 @@ def _mean_photos(rows: Sequence[Row], models: Models) -> Photos:
 
 
 def _observe(
-    rows: Sequence[Row], labels: Labels, models: Models, settings: Settings, looked_at: int
+    rows: Sequence[Row], labels: Labels, models: Models, settings: Settings, judged: int
 ) -> pl.DataFrame:
     with open_dataset((row.image, row.caption) for row in rows) as dataset:
         scores = scan(dataset, models.scanner(settings))
@@ -123,7 +135,7 @@ def _observe(
     evidence = Evidence(scores, models.profile, unused)
     mentions = list_mentions(rows, labels, scores.claims).select("claim_id", false=~pl.col("true"))
     pictures = {picture.key: picture for picture in (picture_of(row.image) for row in rows)}
-    keys, claims = sorted(pictures)[:looked_at], evidence.features()
+    keys, claims = sorted(pictures), evidence.features().filter(columns.is_thing())
 
     def by_key(wanted: Sequence[str]) -> list[Picture]:
         return [pictures[key] for key in wanted]
@@ -131,8 +143,7 @@ def _observe(
     for source in models.second_looks:
         evidence.add(source.name, observe(source, claims, keys, by_key))
     if (judge := models.judge) and judge.trust.fitted:
-        labelled = claims.join(mentions, on="claim_id", how="semi")
-        evidence.add(judge.name, observe(judge, labelled, keys, by_key), judge.trust)
+        evidence.add(judge.name, observe(judge, claims, keys[:judged], by_key), judge.trust)
     photos = {str(index): row.photo for index, row in enumerate(rows)}
     return (
         evidence.features()

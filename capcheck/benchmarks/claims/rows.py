@@ -51,29 +51,42 @@ def read_rows(
     return rows
 
 
-def with_added_mentions(rows: Sequence[Row], labels: Labels, seed: int) -> list[Row]:
-    """Each caption also names a labelled thing of any size, and half name an absent one.
+def joined(row: Row) -> Row:
+    """All of an image's captions as one."""
+    captions = [row.caption, *(row.reference or "").splitlines()]
+    text = " ".join(f"{text.strip().rstrip('.')}." for text in captions if text.strip())
+    return replace(row, caption=text)
 
-    The absent one is drawn by how often it goes with what is there, as real inventions are.
-    """
-    rng, scenes = random.Random(seed), list(labels.objects.values())
-    result = []
-    for row in rows:
-        said = {name for name, _ in labels.mentions(row.caption)}
-        names = rng.sample(sorted(row.classes - said), min(len(row.classes - said), 1))
-        companions: Counter[str] = Counter()
-        for scene in scenes:
-            companions.update(
-                dict.fromkeys(scene - row.classes - said, len(scene & row.classes) ** 2)
-            )
-        if companions.total() and rng.random() < 0.5:
-            absent = sorted(companions)
-            names += rng.choices(absent, [companions[name] for name in absent])
-        caption = row.caption
-        for name in rng.sample(names, len(names)):
-            caption = state(caption, name, rng.choice(ADDED))
-        result.append(replace(row, caption=caption))
-    return result
+
+def with_swapped_thing(row: Row, labels: Labels, rng: random.Random) -> Row:
+    """One labelled thing gives way to an absent one, which half the time goes with the scene."""
+    named = [word for _, word in labels.mentions(row.caption)]
+    if not named or not (absent := _absent(row, labels, rng, likely=rng.random() < 0.5)):
+        return row
+    start, end = rng.choice(named).span(1)
+    return replace(row, caption=row.caption[:start] + absent[0] + row.caption[end:])
+
+
+def with_added_mentions(row: Row, labels: Labels, rng: random.Random) -> Row:
+    """The caption also names a labelled thing of any size, and half the time an absent one."""
+    unsaid = sorted(row.classes - {name for name, _ in labels.mentions(row.caption)})
+    names = rng.sample(unsaid, min(len(unsaid), 1))
+    names += _absent(row, labels, rng, likely=True) if rng.random() < 0.5 else []
+    caption = row.caption
+    for name in rng.sample(names, len(names)):
+        caption = state(caption, name, rng.choice(ADDED))
+    return replace(row, caption=caption)
+
+
+def _absent(row: Row, labels: Labels, rng: random.Random, likely: bool) -> list[str]:
+    """A class that the image lacks, if there is one. A `likely` one often goes with what it has."""
+    taken = row.classes | {name for name, _ in labels.mentions(row.caption)}
+    company: Counter[str] = Counter()
+    for scene in labels.objects.values():
+        company.update(dict.fromkeys(scene - taken, len(scene & row.classes) ** 2))
+    names = sorted(company)
+    weights = [company[name] for name in names] if likely and company.total() else None
+    return rng.choices(names, weights) if names else []
 
 
 def list_mentions(rows: Sequence[Row], labels: Labels, claims: pl.DataFrame) -> pl.DataFrame:

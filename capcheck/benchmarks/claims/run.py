@@ -91,7 +91,7 @@ class Plan:
     judged: int
     shuffled: bool
     held_out: bool = False
-    looked_at: int = 0
+    fit_photos: int = 0
     add_mentions: bool = False
     marked: Sequence[Path] = ()
 
@@ -108,13 +108,15 @@ def run_claims(
         raise CapcheckError("--held-out needs the captions of two captioners or more.")
     datasets = {path: read_rows(path, options, labels, plan.size, settings) for path in data}
     if plan.add_mentions:
-        datasets = {k: with_added_mentions(v, labels, settings.seed) for k, v in datasets.items()}
+        rng = random.Random(settings.seed)
+        for rows in datasets.values():
+            rows[:] = [with_added_mentions(row, labels, rng) for row in rows]
     spans = {path.name: marked.read_marked(path) for path in plan.marked}
     found: dict[str, list[list[Any]]] = {title: [] for title in COLUMNS}
     with Cache() as cache:
         models, observed = load_models(settings, cache), None
         if plan.held_out:
-            observed = observe_all(datasets, labels, models, settings, plan.looked_at)
+            observed = observe_all(datasets, labels, models, settings, plan.fit_photos)
         for number, (path, rows) in enumerate(datasets.items(), 1):
             say(f"Auditing {(name := Path(path).name)}")
             folds = _held_out(path, observed, models, settings) if observed else [models]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.labelled import labelled_options, looked_at_option, show
+from capcheck.cli.bench.labelled import fit_photos_option, labelled_options, show
 from capcheck.cli.choosing import row_budget_option
 from capcheck.cli.options import COUNT, EXISTING_FILE
 
@@ -22,7 +22,7 @@ from capcheck.cli.options import COUNT, EXISTING_FILE
 @click.option(
     "--held-out", is_flag=True, help="Score each row by a fit without its captioner or photo."
 )
-@looked_at_option
+@fit_photos_option
 @click.option(
     "--add-mentions", is_flag=True, help="Add true and false mentions of things of every size."
 )

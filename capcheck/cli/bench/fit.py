@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from capcheck.cli.bench.labelled import labelled_options, looked_at_option
+from capcheck.cli.bench.labelled import fit_photos_option, labelled_options
 
 
 @click.command("fit")
 @click.argument("data", nargs=-1, required=True)
 @labelled_options
-@looked_at_option
+@fit_photos_option
 def command(
     data: tuple[str, ...],
     out: Path,
@@ -19,12 +19,12 @@ def command(
     synonyms: Path | None,
     images: str | None,
     size: int,
-    looked_at: int,
+    fit_photos: int,
     **options: Any,
 ) -> None:
     """Fit the probabilities to labelled captions, and write OUT/profile.json.
 
-    Each DATA is one captioner's. One with several captions for an image is taken to be true.
+    Each DATA is one captioner's. One with several captions for an image is taken to be people's.
     """
     from capcheck.auditor.model_roles import load_models
     from capcheck.auditor.settings import Settings
@@ -41,6 +41,6 @@ def command(
     datasets = {path: read_rows(path, reading, truth, size, settings) for path in data}
     with Cache() as cache:
         models = load_models(settings, cache)
-        profile = observe_all(datasets, truth, models, settings, looked_at).fit()
+        profile = observe_all(datasets, truth, models, settings, fit_photos).fit()
     write_profile(out / "profile.json", profile)
     click.echo(printable_line(f"Wrote {out / 'profile.json'}. Use it with --profile."))

@@ -47,12 +47,12 @@ labelled_options = together(
     hosted_options,
 )
 
-looked_at_option = click.option(
-    "--looked-at",
+fit_photos_option = click.option(
+    "--fit-photos",
     type=COUNT,
-    default=400,
+    default=150,
     show_default=True,
-    help="In a fit, the photos of each captioner that tiles and the judge see.",
+    help="In a fit, the photos of each captioner that the judge sees.",
 )
 
 
