@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -38,8 +38,10 @@ def audit(
     detector: str | Detector = Settings.detector,
     images: PathLike | None = None,
     image_column: str | None = None,
-    caption_column: str | None = None,
+    caption_column: str | Sequence[str] | None = None,
     reference_column: str | None = None,
+    id_column: str | None = None,
+    group_by: str | Sequence[str] = (),
     encoding: str | None = None,
     limit: int | None = None,
     sample: int | None = None,
@@ -71,6 +73,8 @@ def audit(
         image_column=image_column,
         caption_column=caption_column,
         reference_column=reference_column,
+        id_column=id_column,
+        group_by=group_by,
         encoding=encoding,
         limit=limit,
         sample=sample,

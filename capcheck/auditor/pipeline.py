@@ -14,11 +14,12 @@ from capcheck.auditor.evidence import verdicts
 from capcheck.auditor.evidence.boilerplate import with_boilerplate
 from capcheck.auditor.evidence.calibration import calibrate, check_alignment, shuffle
 from capcheck.auditor.evidence.cascade import look_again
-from capcheck.auditor.evidence.false_share import draw_review_sample, estimate_false_shares
+from capcheck.auditor.evidence.false_share import Shifts, draw_review_sample, estimate_false_shares
 from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.evidence.mentions import list_mentions
 from capcheck.auditor.evidence.questioning import Panel
 from capcheck.auditor.evidence.second_opinion import SecondOpinion
+from capcheck.auditor.grouping import describe_groups
 from capcheck.auditor.images import Images
 from capcheck.auditor.model_roles import Models
 from capcheck.auditor.notes import (
@@ -60,6 +61,7 @@ class Audit:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     evidence: Evidence | None = None
     _panel: Panel | None = None
+    _shifts: Shifts | None = None
 
     def run(self) -> None:
         scanner = self.models.scanner(self.settings)
@@ -176,13 +178,14 @@ class Audit:
         record.false_claim_share, record.false_share = shares.claims, shares.captions
         record.false_claim_share_after_repair = shares.after_repair
         record.review_sample = draw_review_sample(fused, results.samples, self.settings.seed)
-        record.cuts = evidence.profile.cuts
+        record.cuts, self._shifts = evidence.profile.cuts, shares.shifts
         return results
 
     def _finish(self, results: Scores, images: Images | None = None) -> None:
         record = self.record
         self.tables |= vars(results)
         record.counts = Counts(rows=len(results.samples), **Counter(results.samples["status"]))
+        describe_groups(record, results, self._shifts, self.dataset.options.caption_columns)
         record.complete = not record.dataset.problems
         record.version = version("capcheck")
         record.created = datetime.now(UTC).isoformat(timespec="milliseconds")

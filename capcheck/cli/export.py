@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 @click.option(
     "--never-drop", is_flag=True, help="Repair, and keep the rows that no repair can save."
 )
+@click.option("--best", is_flag=True, help="Keep only each image's best caption.")
 @click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")

@@ -16,10 +16,19 @@ reading_options = together(
     ),
     click.option(
         "--caption-column",
+        multiple=True,
         metavar="NAME",
-        help="Column of the captions, such as meta.text. For tars and sidecars: txt or json.FIELD.",
+        help="Column of the captions, such as meta.text. For tars and sidecars: txt or json.FIELD. "
+        "Repeat it to compare columns.",
     ),
     click.option("--reference-column", metavar="NAME", help="Column of trusted captions."),
+    click.option("--id-column", metavar="NAME", help="Column of your own ids for the rows."),
+    click.option(
+        "--group-by",
+        multiple=True,
+        metavar="NAME",
+        help="Give figures for each value of this column, or each folder or shard. Repeatable.",
+    ),
     click.option(
         "--encoding",
         metavar="NAME",

@@ -47,6 +47,14 @@ class Prevalence(BaseModel):
     claimed: int
 
 
+class Home(BaseModel):
+    """A group of rows that holds nearly all of a pattern's false claims."""
+
+    column: str
+    value: str | None
+    share: float
+
+
 class Pattern(BaseModel):
     """A false claim that recurs, with the visual feature that goes with it, if any."""
 
@@ -62,6 +70,7 @@ class Pattern(BaseModel):
     """How many rows have both the claim and the trigger."""
     false_rate: Interval | None = None
     """The share of those rows in which the claim is false."""
+    belongs_to: list[Home] = []
     summary: str = ""
     summary_source: Literal["template", "model"] = "template"
     with_trigger: Prevalence | None = None

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 CaptionStyle = Literal["prose", "tags", "report", "foreign", "subject"]
 Span = tuple[int, int]
+
+
+class Origin(NamedTuple):
+    """What a reader found around a caption, where ids, groups or several columns are asked for."""
+
+    row: str
+    column: str | None
+    cells: dict[str, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +35,9 @@ class Sample:
     reference: str | None = None
     problem: str | None = None
     """Why the row cannot be scored, where the reader already knows."""
+    groups: tuple[tuple[str, str | None], ...] = ()
+    """Each column that the data is grouped by, with this sample's value."""
+    origin: Origin | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ def keys_of(records: Iterable[Any]) -> list[str]:
 def roles_named(header: list[str], options: ReadOptions) -> int:
     names = set(map(plain, header))
     images = {plain(options.image_column or "image")} | IMAGE_NAMES | URL_NAMES
-    captions = {plain(options.caption_column or "caption")} | CAPTION_NAMES | LESSER_CAPTION_NAMES
+    captions = set(map(plain, options.caption_columns)) | CAPTION_NAMES | LESSER_CAPTION_NAMES
     return bool(names & images) + bool(names & captions)
 
 
@@ -98,8 +98,9 @@ class Columns:
         return listed(self.keys, 30) + (f"; inside them: {listed(inner, 30)}" if inner else "")
 
     def named(self, wanted: str | None, option: str) -> Column | None:
-        if wanted is None:
-            return None
+        return None if wanted is None else self.column(wanted, option)
+
+    def column(self, wanted: str, option: str) -> Column:
         if column := lookup(self.records, wanted):
             return column
         raise NotCaptions(
@@ -108,8 +109,9 @@ class Columns:
         )
 
     def caption(self, options: ReadOptions, taken: Iterable[Column | None] = ()) -> Column:
-        if column := self.named(options.caption_column, "--caption-column"):
-            return column
+        """The first, if several are named."""
+        for name in options.caption_columns[:1]:
+            return self.column(name, "--caption-column")
         taken = {*taken, self.named(options.reference_column, "--reference-column")}
         free = [key for key in self.keys if (key,) not in taken]
         filled = [key for key in free if any(map(is_text, self.values(key)))]

@@ -19,9 +19,13 @@ from capcheck.datasets.names import Root, unescape
 
 
 class Copy:
-    def __init__(self, out: Path, keep: Mapping[str, str | None], reserved: list[str]) -> None:
+    def __init__(
+        self, out: Path, keep: Mapping[str, str | None], reserved: list[str], gathers: bool = False
+    ) -> None:
         self.out = out
         self.keep = keep
+        self.gathers = gathers
+        """Whether a row keeps one caption, which moves to the first of several columns."""
         self.taken: set[str] = set()
         self.left_out: list[Ignored] = []
         """Files of kept rows that the copy lacks."""

@@ -3,9 +3,8 @@
 import random
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -15,6 +14,7 @@ from capcheck.core.types import Sample
 from capcheck.datasets import guard, storage
 from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
+from capcheck.datasets.labelling import labelled, own_id
 from capcheck.datasets.ledger import ABOUT_THE_DATASET, Ignored, Remark, Tally
 from capcheck.datasets.names import Root, root_of
 from capcheck.datasets.options import ReadOptions
@@ -79,25 +79,27 @@ class Dataset:
     @property
     def size_hint(self) -> int | None:
         """About how many samples there are, where that is known without reading them."""
+        columns = max(len(self.options.caption_columns), 1)
         if self._chosen is not None:
-            return sum(map(len, self._chosen))
+            return columns * sum(map(len, self._chosen))
         hints = [source.size_hint for source in self._sources]
-        total = self.total_rows or (None if None in hints else sum(filter(None, hints)))
-        return min(filter(None, (total, self.options.limit, self.options.sample)), default=None)
+        total = None if None in hints else sum(filter(None, hints))
+        most = (columns * rows for rows in (self.options.limit, self.options.sample) if rows)
+        return min(filter(None, (self.total_rows or columns * (total or 0), *most)), default=None)
 
     def samples(self) -> Iterator[Sample]:
         if self.options.sample or self._chosen is not None:
             for source, chosen in zip(self._sources, self._choose(), strict=True):
-                first_rows = islice(self._read(source), max(chosen, default=-1) + 1)
-                yield from (sample for row, sample in enumerate(first_rows) if row in chosen)
+                first_rows = islice(self._rows(source), max(chosen, default=-1) + 1)
+                yield from (s for at, row in enumerate(first_rows) if at in chosen for s in row)
             return
-        rows = 0
-        for _, sample in self._read_all():
-            if rows == self.options.limit:
+        samples = 0
+        for number, (_, row) in enumerate(self._read_all()):
+            if number == self.options.limit:
                 return
-            rows += 1
-            yield sample
-        self.total_rows = rows
+            samples += len(row)
+            yield from row
+        self.total_rows = samples
 
     def read_image(self, image: str) -> bytes:
         """The bytes of a sample's `image`."""
@@ -143,12 +145,19 @@ class Dataset:
         apart = [place for place in places if place not in homes]
         guard.refuse_inside(out, apart, "Give -o a folder outside it.")
 
-    def write(self, out: Path, keep: Mapping[str, str | None]) -> list[Ignored]:
+    def write(
+        self, out: Path, keep: Mapping[str, str | None], gather: bool = False
+    ) -> list[Ignored]:
         """Copy the samples in `keep`. A string replaces the caption, and None leaves it.
 
+        `gather` moves a row's one kept caption to the first of several columns.
         Gives what the copy lacks besides the other samples and their files.
         """
-        return write_copy(self._sources, self._around, Path(out), keep)
+        if self.options.id_column is not None:
+            samples = chain.from_iterable(until_damage(s.samples()) for s in self._sources)
+            places = {own_id(sample, self.options): sample.id for sample in samples}
+            keep = {places.get(key, key): caption for key, caption in keep.items()}
+        return write_copy(self._sources, self._around, Path(out), keep, gather)
 
     def source_bytes(self) -> int:
         """The size of the caption files and archives, without images that lie in folders."""
@@ -165,21 +174,30 @@ class Dataset:
             raise BadImage("missing image: the row names none")
         return root_of(image, self._roots)
 
-    def _read_all(self) -> Iterator[tuple[int, Sample]]:
-        """Each sample after the index of its source. In the end, the strays are tallied too."""
+    def _read_all(self) -> Iterator[tuple[int, list[Sample]]]:
+        """Each row after the index of its source. In the end, the strays are tallied too."""
         used = UsedFiles() if self._around.folders and not self._strays_tallied else None
         for index, source in enumerate(self._sources):
-            yield from ((index, sample) for sample in self._read(source, used))
+            yield from ((index, row) for row in self._rows(source, used))
         for _, stray in used.strays(self._around.listings()) if used else ():
             is_about = ABOUT_THE_DATASET.match(storage.base_name(stray.name))
             if stray.name not in self._around.explained and not is_about:
                 self.tally.add(stray)
         self._strays_tallied = True
 
+    def _rows(self, source: Source, used: UsedFiles | None = None) -> Iterator[list[Sample]]:
+        """What `limit` and `sample` count: a sample, or all of a row's from several columns."""
+        samples = self._read(source, used)
+        if not self.options.caption_columns[1:]:
+            return ([sample] for sample in samples)
+        rows = groupby(samples, lambda sample: sample.origin.row if sample.origin else sample.id)
+        return (list(row) for _, row in rows)
+
     def _read(self, source: Source, used: UsedFiles | None = None) -> Iterator[Sample]:
         heard = 0
         try:
-            for found in used.watch(source) if used else source.contents():
+            contents = used.watch(source) if used else source.contents()
+            for found in labelled(contents, source, self.options):
                 if isinstance(found, Sample):
                     yield found
                 elif isinstance(found, Ignored | Remark):
@@ -192,29 +210,31 @@ class Dataset:
                 self.problems.append(problem)
 
     def _choose(self) -> list[Collection[int]]:
-        """For each source, the positions of the samples that `limit` or `sample` takes."""
+        """For each source, the positions of the rows that `limit` or `sample` takes."""
         if self._chosen is None:
             self._chosen = self._draw() if self.options.sample else self._first()
         return self._chosen
 
     def _first(self) -> list[Collection[int]]:
-        limit, seen = self.options.limit or 0, 0
+        limit, seen, samples = self.options.limit or 0, 0, 0
         chosen: list[Collection[int]] = []
         for source in self._sources:
             # One row more than the limit shows whether it leaves any out.
-            rows = sum(1 for _ in islice(self._read(source), limit + 1 - seen))
-            chosen.append(range(min(rows, limit - seen)))
-            seen += rows
-        self.total_rows = seen if seen <= limit else None
+            sizes = [len(row) for row in islice(self._rows(source), limit + 1 - seen)]
+            chosen.append(range(min(len(sizes), limit - seen)))
+            seen, samples = seen + len(sizes), samples + sum(sizes)
+        self.total_rows = samples if seen <= limit else None
         return chosen
 
     def _draw(self) -> list[Collection[int]]:
-        rows_in = Counter(index for index, _ in self._read_all())
-        counts = [rows_in[index] for index in range(len(self._sources))]
+        counts, samples = [0] * len(self._sources), 0
+        for index, row in self._read_all():
+            counts[index] += 1
+            samples += len(row)
         starts = [0, *accumulate(counts)]
-        self.total_rows = starts[-1]
-        size = min(self.options.sample or 0, self.total_rows)
-        rows = sorted(random.Random(self.options.seed).sample(range(self.total_rows), size))
+        self.total_rows = samples
+        size = min(self.options.sample or 0, starts[-1])
+        rows = sorted(random.Random(self.options.seed).sample(range(starts[-1]), size))
         return [
             {row - start for row in rows[bisect_left(rows, start) : bisect_left(rows, start + n)]}
             for start, n in zip(starts, counts, strict=False)

@@ -15,6 +15,7 @@ from capcheck.datasets import arguments, storage
 from capcheck.datasets.dataset import Dataset
 from capcheck.datasets.errors import READ_ERRORS, describe_damage
 from capcheck.datasets.images import decode_image
+from capcheck.datasets.labelling import check_labels
 from capcheck.datasets.layouts.chat import Conversation
 from capcheck.datasets.layouts.pairs import Pairs
 from capcheck.datasets.options import ReadOptions
@@ -78,6 +79,7 @@ def _open_files(given: list[Any], options: ReadOptions) -> Dataset:
     except OSError as error:
         raise CapcheckError(f"Cannot read the data: {error}. Check your access to it.") from error
     _require_pair(list(sources.values()), ", ".join(data[:3]), options)
+    check_labels(sources.values(), options)
     notes = list(dict.fromkeys(chain(notes, *(source.notes for source in sources.values()))))
     if len(notes) > MAX_NOTES:
         notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES:,} more notes like these are left out."]
@@ -92,6 +94,7 @@ def _open_pairs(pairs: Iterable[Any], options: ReadOptions) -> Dataset:
             islice(pairs, options.limit and options.limit + 1), Path(spool.name), options
         )
         _require_pair([source], "the data", options)
+        check_labels([source], options)
     except BaseException:
         spool.cleanup()
         raise
@@ -102,12 +105,11 @@ def _require_pair(sources: list[Source], name: str, options: ReadOptions) -> Non
     causes: Counter[str] = Counter()
     first: dict[str, tuple[Source, Sample, str]] = {}
     damage = []
+    limit = options.limit and options.limit * max(len(options.caption_columns), 1)
     for source in sources:
         tries = REMOTE_IMAGES_TRIED if storage.is_url(source.location) else IMAGES_TRIED
         try:
-            for sample in islice(
-                source.samples(), options.limit and options.limit - causes.total()
-            ):
+            for sample in islice(source.samples(), limit and limit - causes.total()):
                 if not (reason := sample.problem or _image_problem(sample)):
                     return
                 cause = reason.partition(":")[0]
@@ -125,7 +127,7 @@ def _require_pair(sources: list[Source], name: str, options: ReadOptions) -> Non
             f"It was read as {source.layout}, and no row that was tried can be scored: {counts}.",
             _advice(source, sample, reason),
         ]
-        if causes.total() == options.limit:
+        if causes.total() == limit:
             lines.append("A higher --limit may reach usable rows.")
     elif not damage:
         lines.append("It has no rows.")

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,6 +35,8 @@ class Source(ABC):
     size_hint: int | None = None
     gives_way = False
     """Whether a folder's other caption files are read in its place. It often repeats them."""
+    label_names: Collection[str] = ()
+    """The columns for ids and groups that were asked for, and that it has."""
 
     def __init__(self, location: str, root: Root) -> None:
         self.location = location
@@ -67,9 +69,14 @@ class Source(ABC):
         """What to try when none of the images is found."""
         return "Check that the images are there, or choose them with --image-column."
 
+    def columns_hint(self) -> str:
+        """A sentence and a space, where there are columns to choose from."""
+        return ""
+
     def captions_hint(self) -> str:
         """What to try when none of the captions can be used."""
-        return "If the captions are elsewhere, name them with --caption-column."
+        advice = "If the captions are elsewhere, name them with --caption-column."
+        return self.columns_hint() + advice
 
     def check_inside(self, position: int, view: int = 1) -> None:  # noqa: B027 (most layouts know from the row)
         """Raise `BadImage` if that image is missing, where this is cheap to find out."""

@@ -105,7 +105,11 @@ def _metadata(listing: storage.Listing) -> str | None:
 def _note_images(
     found: Survey, folder: str, groups: list[sidecar.Group], options: ReadOptions, is_top: bool
 ) -> None:
-    wanted = {*TEXT_EXTENSIONS, "json", (options.caption_column or "").lstrip(".").lower()}
+    wanted = {
+        *TEXT_EXTENSIONS,
+        "json",
+        *(name.lstrip(".").lower() for name in options.caption_columns),
+    }
     pictured = [group for group in groups if sidecar.images_in(group)]
     captioned = [group for group in pictured if wanted & group.keys()]
     # Below the top, a folder of text files alone is taken to have lost its images.

@@ -19,9 +19,13 @@ _LICENCE = re.compile(r"(licen[cs]e|copying|notice)([-_.][\w.-]*)?", re.IGNORECA
 
 
 def write_copy(
-    sources: list[Source], around: Surroundings, out: Path, keep: Mapping[str, str | None]
+    sources: list[Source],
+    around: Surroundings,
+    out: Path,
+    keep: Mapping[str, str | None],
+    gather: bool,
 ) -> list[Ignored]:
-    copy = Copy(out, keep, [source.name for source in sources])
+    copy = Copy(out, keep, [source.name for source in sources], gather)
     try:
         out.mkdir(parents=True, exist_ok=True)
         for source in sources:

@@ -8,6 +8,7 @@ from capcheck.core.files import write_atomic
 from capcheck.decisions.gate.rules import gate, interrupted
 from capcheck.reports import charts
 from capcheck.reports.commands import PolicyLike, commands_for
+from capcheck.reports.groups import groupings, ranking_table
 from capcheck.reports.image_map import image_map
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
@@ -17,6 +18,8 @@ from capcheck.reports.thumbnails import load_thumbnails
 from capcheck.reports.words import without_secrets
 from capcheck.runs.folder import Run
 from capcheck.runs.review import read_review
+
+MOST_GROUPS = 25
 
 
 def write_report(
@@ -55,6 +58,8 @@ def _page(run: Run, images: bool, policy: PolicyLike, review: Path | None) -> st
         shares=shares,
         own_policy=policy is not None,
         galleries=galleries,
+        groupings=groupings(run.record, MOST_GROUPS),
+        ranking=run.ranking and ranking_table(run.ranking),
         histogram=charts.histogram(run),
         chances=charts.chances(run),
         defects=charts.defects(run),

@@ -56,6 +56,7 @@ def _environment() -> jinja2.Environment:
         claim_name=words.claim_name,
         pattern_name=words.pattern_name,
         pattern_sentence=words.pattern_sentence,
+        pattern_home=words.pattern_home,
         number="{:,}".format,
         sha256=_sha256,
         backticks=_backticks,

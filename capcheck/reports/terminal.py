@@ -5,27 +5,36 @@ from collections.abc import Iterator
 
 from capcheck.core.findings import Pattern
 from capcheck.core.text import printable
+from capcheck.reports.groups import groupings, ranking_table
 from capcheck.reports.selection import ranked_causes
+from capcheck.reports.tables import Table, print_tables
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
 from capcheck.runs.folder import Run
 
 MOST_PATTERNS = 5
 MOST_CAUSES = 3
+MOST_GROUPS = 8
 
 
 def print_summary(run: Run) -> None:
     for line in _summary(run):
+        if isinstance(line, Table):
+            print_tables([line])
+            continue
         # A line break in a caption or a model's reply must not pass for a line of the summary.
         print(printable(line).replace("\n", " "))
 
 
-def _summary(run: Run) -> Iterator[str]:
+def _summary(run: Run) -> Iterator[str | Table]:
     if not run.finished:
         yield "The audit did not finish. Run it again to carry on."
         return
     yield from _counts(run)
     yield from _shares(run)
     yield ""
+    yield from (grouping.table() for grouping in groupings(run.record, MOST_GROUPS))
+    if run.ranking:
+        yield ranking_table(run.ranking)
     yield from _patterns(run)
     remarks = [f"Not read: {problem}" for problem in run.record.dataset.problems]
     remarks += [f"Note: {note.text}" for note in run.record.notes]

@@ -50,4 +50,15 @@ def pattern_name(pattern: Pattern) -> str:
 
 
 def pattern_sentence(pattern: Pattern) -> str:
-    return pattern.summary or f"Captions wrongly claim {pattern_name(pattern)}."
+    sentence = pattern.summary or f"Captions wrongly claim {pattern_name(pattern)}."
+    return f"{sentence} {pattern_home(pattern)}".strip()
+
+
+def pattern_home(pattern: Pattern) -> str:
+    """A sentence, if the pattern belongs to a group."""
+    homes = [f"{home.column} {shorten(group_name(home.value), 80)}" for home in pattern.belongs_to]
+    return f"It belongs to {' and '.join(homes)}." if homes else ""
+
+
+def group_name(value: str | None) -> str:
+    return "(none)" if value is None else value

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import PARTIAL_SUFFIX, atomic_path, write_atomic
 from capcheck.core.findings import Interval, Pattern
+from capcheck.core.groups import Group, Ranking
 from capcheck.runs.notebook import run_card
 from capcheck.runs.record import (
     ANSWERS,
@@ -80,6 +81,14 @@ class Run:
     @property
     def false_claim_share(self) -> Interval | None:
         return self.record.false_claim_share
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.record.groups
+
+    @property
+    def ranking(self) -> Ranking | None:
+        return self.record.ranking
 
     @property
     def report(self) -> Path:

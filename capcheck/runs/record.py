@@ -6,6 +6,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from capcheck.core.findings import Cuts, Interval, Pattern
+from capcheck.core.groups import Group, Ranking
 from capcheck.core.types import ModelInfo
 
 FORMAT = 1
@@ -25,6 +26,7 @@ SAMPLES = pl.Schema(
         "defects": pl.List(pl.String),  # names from claims.defects.NAMES
         # The real caption's sentences or tags that hold no claim with a `p_false`.
         "unchecked": pl.List(pl.Struct({"start": pl.Int32, "end": pl.Int32})),
+        "groups": pl.List(pl.Struct({"column": pl.String, "value": pl.String})),
     }
 )
 CLAIMS = pl.Schema(
@@ -160,6 +162,10 @@ class RunRecord(BaseModel):
     """The same of the claims that were checked. A thing that a caption names twice is one."""
     false_claim_share_after_repair: Interval | None = None
     """The same of the claims that `export --repair` would leave."""
+    groups: list[Group] = []
+    """For each column that the data was grouped by, its values, the worst first."""
+    ranking: Ranking | None = None
+    """Of the caption columns, where there were several."""
     cuts: Cuts | None = None
     """None in a run whose claims have no probabilities."""
     review_sample: ReviewSample = ReviewSample()

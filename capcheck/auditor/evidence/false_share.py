@@ -13,8 +13,9 @@ from capcheck.auditor.evidence.verdicts import row_probabilities
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
 from capcheck.detectors.adapters import JudgeSource
-from capcheck.profiles.fusion import LOG_ODDS, sigmoid
+from capcheck.profiles.fusion import LOG_ODDS
 from capcheck.runs.record import ReviewSample
+from capcheck.stats.association import sigmoid
 from capcheck.stats.intervals import Z_95
 from capcheck.stats.shift import likely_shift
 
@@ -25,12 +26,17 @@ CLAIMS_PER_IMAGE = 4
 REVIEWED_CLAIMS, REVIEWED_CAPTIONS = 60, 40
 
 
+Shifts = tuple[float, float, float]
+"""How far the log odds may be out on this data: the least, the likeliest and the most."""
+
+
 @dataclass(frozen=True)
 class FalseShares:
     claims: Interval | None
     captions: Interval | None
     after_repair: Interval | None
     """Of the claims that a repair would leave."""
+    shifts: Shifts
 
 
 def ask_at_random(claims: pl.DataFrame, panel: Panel, seed: int) -> None:
@@ -54,22 +60,24 @@ def estimate_false_shares(
     shifts = _shifts(evidence, checked, answers)
     cut = evidence.profile.cuts.repair
 
-    def of_claims(table: pl.DataFrame) -> Callable[[float], pl.Series]:
-        return lambda shift: table.select(sigmoid(pl.col(LOG_ODDS) + shift)).to_series()
-
-    def of_captions(shift: float) -> pl.Series:
-        return row_probabilities(samples, checked, evidence, shift)["p_false"].drop_nulls()
+    def of_captions(shift: float) -> np.ndarray:
+        rows = row_probabilities(samples, checked, evidence, shift)
+        return rows["p_false"].drop_nulls().to_numpy()
 
     left = checked.filter(pl.col("p_false") < cut)
     return FalseShares(
-        *(_share(of, shifts) for of in (of_claims(checked), of_captions, of_claims(left)))
+        false_claim_share(checked[LOG_ODDS].to_numpy(), shifts),
+        _share(of_captions, shifts),
+        false_claim_share(left[LOG_ODDS].to_numpy(), shifts),
+        shifts,
     )
 
 
-def _shifts(
-    evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame
-) -> tuple[float, float, float]:
-    """How far the log odds may be out on this data: the least, the likeliest and the most."""
+def false_claim_share(log_odds: np.ndarray, shifts: Shifts) -> Interval | None:
+    return _share(lambda shift: sigmoid(log_odds + shift), shifts)
+
+
+def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> Shifts:
     fusion, unfitted = evidence.profile.fusion, evidence.profile.unfitted
     usual = fusion.misfit if fusion else unfitted.misfit
     drawn = answers.filter(purpose=SAMPLE).drop_nulls("probability").select(SAME_QUESTION)
@@ -85,10 +93,8 @@ def _shifts(
     return min(low, likely - Z_95 * usual), likely, max(high, likely + Z_95 * usual)
 
 
-def _share(
-    probabilities: Callable[[float], pl.Series], shifts: tuple[float, float, float]
-) -> Interval | None:
-    low, likely, high = (probabilities(shift).to_numpy() for shift in shifts)
+def _share(probabilities: Callable[[float], np.ndarray], shifts: Shifts) -> Interval | None:
+    low, likely, high = map(probabilities, shifts)
     if not len(likely):
         return None
     share = float(likely.mean())

@@ -51,7 +51,7 @@ def cut(shard: Dataset, number: int, size: int) -> tuple[list[Part], list[str]]:
 
 def row_mark(sample: Sample) -> str:
     fields = [sample.id, sample.image, sample.caption, sample.reference, sample.problem]
-    return digest(json.dumps(fields))
+    return digest(json.dumps([*fields, sample.groups]))
 
 
 class PartReader:

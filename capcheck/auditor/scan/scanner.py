@@ -120,6 +120,7 @@ def _sample_row(
         "style": style if picture and (sentences or style == "subject") else None,
         "defects": list(reading.defects),
         "unchecked": [{"start": offset + start, "end": offset + end} for start, end in parts],
+        "groups": [{"column": column, "value": value} for column, value in sample.groups],
         "reference": sample.reference,
         "turned": picture and picture.turned,
         "hints": list(result.hints) or None,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from capcheck.datasets.ledger import Ignored, Remark
-from capcheck.datasets.places import Changes
+from capcheck.datasets.places import Changes, Column
 from capcheck.datasets.source import Unusable
 
 Record = dict[str, Any]
@@ -32,6 +32,10 @@ class Format(ABC):
     @abstractmethod
     def rewrite(self, target: IO[bytes], edit: Edit, columns: list[str] | None = None) -> None:
         """Copy as much as can be read. `edit` looks at and changes only `columns`."""
+
+    def shown(self, column: Column, value: Any) -> Any:
+        """A record's value as its user knows it."""
+        return value
 
     def rows(self, columns: list[str] | None = None) -> Iterator[Row]:
         return (entry for entry in self.entries(columns) if isinstance(entry, dict | Unusable))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from capcheck.datasets.errors import Damaged, until_damage
 from capcheck.datasets.formats.base import Edit, Entry, Format, Record
-from capcheck.datasets.places import changed
+from capcheck.datasets.places import Column, changed
 
 TEXT_BATCH_ROWS = 4096
 IMAGE_BATCH_ROWS = 16
@@ -82,6 +82,12 @@ class Columnar(Format):
                     waiting, waiting_bytes = [], 0
             if waiting:
                 writer.write_table(pa.Table.from_batches(waiting))
+
+    def shown(self, column: Column, value: Any) -> Any:
+        kind = self.schema.field(column[0]).type
+        if value is None or not pa.types.is_temporal(kind) or _plain(kind) == kind:
+            return value
+        return pa.array([value], _plain(kind)).view(kind).cast(pa.string())[0].as_py()
 
     def _present(self, columns: list[str] | None) -> list[str]:
         if not columns:

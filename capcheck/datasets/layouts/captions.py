@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.formats.base import Record, Row
-from capcheck.datasets.places import Changes, Column, Place, find, without
+from capcheck.datasets.places import DROP, Changes, Column, Place, find, without
 from capcheck.datasets.source import Unusable
 
 _DATA_JUICER = r"<__dj__\w+>|<\|__dj__eoc\|>"
@@ -19,6 +19,8 @@ class Caption(NamedTuple):
     place: Place
     """Empty if the record has none."""
     value: Any
+    column: str | None = None
+    """Its name, where several are read."""
 
 
 class Captions:
@@ -26,9 +28,20 @@ class Captions:
 
     absent: Unusable | None = None
 
-    def __init__(self, column: Column, markers: re.Pattern[str] = MARKERS) -> None:
+    def __init__(
+        self, column: Column, markers: re.Pattern[str] = MARKERS, of_lists: bool = False
+    ) -> None:
         self.column = column
         self._markers = markers
+        self._of_lists = of_lists
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.column]
+
+    def beside(self, column: Column, of_lists: bool) -> "Captions":
+        """Those of another column of the same table."""
+        return Captions(column, self._markers, of_lists)
 
     def each(self, row_id: str, row: Row) -> list[Caption]:
         """At least one, so that every row is accounted for."""
@@ -63,6 +76,22 @@ class Captions:
             if new is not None and new != caption.value and caption.place:
                 changes |= self._reworded(row, caption.place, new)
         return changes
+
+    def emptied(self, row: Row) -> Changes:
+        """For a row that stays for the sake of another column."""
+        found = [] if isinstance(row, Unusable) else self._find(row)
+        return {
+            place: DROP if self._is_in_list(place) else ""
+            for place, value in found
+            if value and isinstance(value, str | bytes)
+        }
+
+    def holding(self, record: Record, text: str) -> Changes:
+        """Make `text` the column's only caption."""
+        found = [place for place, value in self._find(record) if value is not None]
+        if not found:
+            return {self.column: [text] if self._of_lists else text}
+        return self.emptied(record) | self._reworded(record, found[0], text)
 
     def _find(self, record: Record) -> list[tuple[Place, Any]]:
         return find(record, self.column)

@@ -91,18 +91,18 @@ def conversation_in(
     columns: Columns, options: ReadOptions, holds_images: bool
 ) -> Conversation | None:
     """The conversations of a table, unless its captions are in a column of their own."""
-    wanted = options.caption_column
+    wanted = options.caption_columns
     for key in filter(lambda key: any(map(_is_dialogue, columns.values(key))), columns.keys):
         turns = [turn for _, turn in find(columns.records, (key,)) if isinstance(turn, dict)]
         is_llava = key == "conversations" and any("value" in turn for turn in turns)
-        if wanted is not None:
-            is_meant = lookup(columns.records, wanted) == (key,)
+        if wanted:
+            is_meant = [lookup(columns.records, name) for name in wanted] == [(key,)]
         else:
             rivals = [k for k in columns.keys if is_captionish(k) and k not in (key, "prompt")]
             has_rival = any(is_text(value) for k in rivals for value in columns.values(k))
             is_meant = not has_rival or (is_llava and not holds_images)
         if is_meant:
-            return Conversation(key, LLAVA if is_llava else "chat messages", wanted is not None)
+            return Conversation(key, LLAVA if is_llava else "chat messages", bool(wanted))
     return None
 
 

@@ -1,6 +1,7 @@
 """Captions in files named after their image: `txt`, or a field such as `json.recaption`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from capcheck.datasets.errors import NotCaptions
 from capcheck.datasets.formats.base import Row
 from capcheck.datasets.formats.jsontext import parse_row, patched
 from capcheck.datasets.formats.text import encode, ending, guessed, not_in, unmarked
+from capcheck.datasets.layouts.caption_columns import Cell, edited_cells
 from capcheck.datasets.layouts.captions import Caption, Captions
 from capcheck.datasets.ledger import Remark
 from capcheck.datasets.names import listed
@@ -28,7 +30,7 @@ CAPTION_WORDS = 4
 
 Example = dict[str, bytes]
 """The small files of one sample, by extension."""
-
+Files = Mapping[str, bytes | Unusable | None]
 
 _WHOLE = ("text",)
 """The column of a file that is all caption."""
@@ -72,21 +74,12 @@ class Field:
         row = self.row(self.decode(data).text)
         return row if isinstance(row, Unusable) else get(row, self.captions.column)
 
-    def read(
-        self, row_id: str, name: str, data: bytes | Unusable | None
-    ) -> Iterator[Caption | Remark]:
-        """The captions in the file `name`, after a remark if its encoding is a guess."""
-        text, encoding = self.decode(data)
-        if not self.encoding and (remark := guessed(encoding)):
-            yield Remark(name, remark)
-        yield from self.captions.each(row_id, self.row(text))
-
     def edited(self, data: bytes, changes: Changes) -> bytes:
         """In UTF-8, unless nothing changes and the encoding is one that is found by itself."""
         text = self.decode(data).text
         if isinstance(text, Unusable) or not (changes or self.encoding):
             return data
-        if self.keys or not changes:
+        if self.extension == "json" or not changes:
             return encode(patched(text, changes))
         return encode(changes[_WHOLE] + ending(text))
 
@@ -94,33 +87,94 @@ class Field:
 @dataclass(frozen=True, slots=True)
 class Fields:
     caption: Field
+    """The first, where there are several."""
     reference: Field | None
     notes: tuple[str, ...]
+    several: dict[str, Field]
+    """By the names that the user gave. Empty for one field of captions."""
+    labels: dict[str, Field]
+    names: str
+    """All that there are, for a message."""
+
+    @property
+    def captions(self) -> list[Field]:
+        return [*self.several.values()] or [self.caption]
+
+    @property
+    def used(self) -> list[Field]:
+        return [*filter(None, [self.reference]), *self.labels.values(), *self.captions]
+
+    def read(
+        self, row_id: str, names: Mapping[str, str], files: Files
+    ) -> Iterator[Caption | Remark]:
+        """A sample's captions. `names` are those of its files, by extension."""
+        for name, field in self.several.items() or [("", self.caption)]:
+            text, encoding = field.decode(files.get(field.extension))
+            if not field.encoding and (remark := guessed(encoding)):
+                yield Remark(names[field.extension], remark)
+            row = field.row(text)
+            yield from (
+                Cell(name, field.captions, row).each(row_id)
+                if self.several
+                else field.captions.each(row_id, row)
+            )
+
+    def reference_in(self, files: Files) -> Any:
+        return self.reference and self.reference.value(files.get(self.reference.extension))
+
+    def cells(self, files: Files) -> dict[str, Any]:
+        return {name: one.value(files.get(one.extension)) for name, one in self.labels.items()}
+
+    def changes(self, copy: Copy, row_id: str, files: Files) -> list[Changes] | None:
+        """For each field of captions, or None if the sample is not kept."""
+        rows = [one.row(one.decode(files.get(one.extension)).text) for one in self.captions]
+        if self.several:
+            named = zip(self.several.items(), rows, strict=True)
+            cells = [Cell(name, field.captions, row) for (name, field), row in named]
+            return edited_cells(copy, row_id, cells)
+        changes = self.caption.captions.edited(copy, row_id, rows[0])
+        return None if changes is None else [changes]
 
 
-def edited_files(copy: Copy, row_id: str, field: Field, files: Example) -> Example | None:
+def edited_files(copy: Copy, row_id: str, fields: Fields, files: Example) -> Example | None:
     """A sample's files as the copy has them, or None if it is not kept."""
-    data = files.get(field.extension)
-    changes = field.captions.edited(copy, row_id, field.row(field.decode(data).text))
-    if changes is None or data is None:
-        return None if changes is None else files
-    edited = {**files, field.extension: field.edited(data, changes)}
-    # img2dataset writes the caption twice, and training code may read either.
-    twin = Field(
-        "txt" if field.keys else "json", () if field.keys else ("caption",), field.encoding
-    )
-    if changes and twin.value(files.get(twin.extension)) == field.value(data):
-        new = replace(field, encoding="utf-8").value(edited[field.extension])
-        edited[twin.extension] = twin.edited(files[twin.extension], {twin.captions.column: new})
-    return edited
+    if (edits := fields.changes(copy, row_id, files)) is None:
+        return None
+    by_file: dict[str, Changes] = defaultdict(dict)
+    for field, changes in zip(fields.captions, edits, strict=True):
+        if (data := files.get(field.extension)) is None:
+            continue
+        by_file[field.extension] |= changes
+        # img2dataset writes the caption twice, and training code may read either.
+        twin = Field(
+            "txt" if field.keys else "json", () if field.keys else ("caption",), field.encoding
+        )
+        is_twin = changes and twin.value(files.get(twin.extension)) == field.value(data)
+        if is_twin and twin not in fields.captions:
+            new = replace(field, encoding="utf-8").value(field.edited(data, changes))
+            by_file[twin.extension].setdefault(twin.captions.column, new)
+    return files | {
+        name: Field(name, (), fields.caption.encoding).edited(files[name], own)
+        for name, own in by_file.items()
+    }
 
 
 def choose_fields(name: str, examples: list[Example], options: ReadOptions) -> Fields:
     found = _candidates(examples, options.encoding)
     reference = _named(name, examples, options.reference_column, "--reference-column", options)
-    caption = _named(name, examples, options.caption_column, "--caption-column", options)
+    named = {
+        wanted: field
+        for wanted in options.caption_columns
+        if (field := _named(name, examples, wanted, "--caption-column", options))
+    }
+    labels = {w: field for w in options.label_columns if (field := _field(examples, w, options))}
     free = [field for field in found if field != reference]
-    caption = caption or _usual(name, free, examples)
+    caption = next(iter(named.values()), None) or _usual(name, free, examples)
+    fields = Fields(caption, reference, (), {}, labels, _all_fields(examples))
+    if len(set(named.values())) < len(named):
+        raise CapcheckError("--caption-column names one field twice. Leave one out.")
+    if len(named) > 1:
+        return replace(fields, several=named)
     values = _values(caption, examples)
     others = [
         str(field)
@@ -131,7 +185,7 @@ def choose_fields(name: str, examples: list[Example], options: ReadOptions) -> F
         )
     ]
     rest = f" Other candidates for --caption-column: {listed(others)}." if others else ""
-    return Fields(caption, reference, (f"Captions are read from the field '{caption}'.{rest}",))
+    return replace(fields, notes=(f"Captions are read from the field '{caption}'.{rest}",))
 
 
 def _usual(name: str, found: list[Field], examples: list[Example]) -> Field:
@@ -160,15 +214,20 @@ def _named(
 ) -> Field | None:
     if wanted is None:
         return None
-    wanted = wanted.lstrip(".")
-    if wanted != "json" and any(wanted.lower() in example for example in examples):
-        return Field(wanted.lower(), (), options.encoding)
-    if keys := lookup(_records(examples, options.encoding), wanted.removeprefix("json.")):
-        return Field("json", keys, options.encoding)
+    if field := _field(examples, wanted, options):
+        return field
     raise NotCaptions(
-        f"{name} has no field '{wanted}'. Its fields are: {_all_fields(examples)}. "
+        f"{name} has no field '{wanted.lstrip('.')}'. Its fields are: {_all_fields(examples)}. "
         f"Give one of them to {option}."
     )
+
+
+def _field(examples: list[Example], wanted: str, options: ReadOptions) -> Field | None:
+    wanted = wanted.lstrip(".")
+    if wanted.lower() != "json" and any(wanted.lower() in example for example in examples):
+        return Field(wanted.lower(), (), options.encoding)
+    keys = lookup(_records(examples, options.encoding), wanted.removeprefix("json."))
+    return Field("json", keys, options.encoding) if keys else None
 
 
 def _values(field: Field, examples: list[Example]) -> list[Any]:

@@ -28,7 +28,7 @@ class Roles:
 
     @property
     def texts(self) -> set[str]:
-        return {used.extension for used in (self.fields.caption, self.fields.reference) if used}
+        return {used.extension for used in self.fields.used}
 
 
 @dataclass(slots=True)

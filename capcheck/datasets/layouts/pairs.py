@@ -13,16 +13,18 @@ from PIL import Image
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import storage
-from capcheck.datasets.columns import Columns
+from capcheck.datasets.columns import Columns, lookup
 from capcheck.datasets.formats.base import Record
 from capcheck.datasets.formats.jsonl import JsonLines
 from capcheck.datasets.formats.text import TextFile
 from capcheck.datasets.images import as_shown, check_bytes, to_eight_bits
+from capcheck.datasets.labelling import as_text
+from capcheck.datasets.layouts.caption_columns import CaptionColumns
 from capcheck.datasets.layouts.captions import Captions
 from capcheck.datasets.layouts.rows import RowSource
 from capcheck.datasets.names import Root
 from capcheck.datasets.options import ReadOptions
-from capcheck.datasets.places import Place, get
+from capcheck.datasets.places import Column, Place, get
 from capcheck.datasets.source import Unusable
 
 _SUFFIXES = {b"\xff\xd8": "jpg", b"RI": "webp", b"GI": "gif", b"BM": "bmp", b"II": "tif"}
@@ -36,13 +38,19 @@ class Pairs(RowSource):
         table = JsonLines(TextFile((folder / "metadata.jsonl").as_posix(), "ascii"))
         table.size = 0
         (folder / "images").mkdir()
+        labels: set[str] = set()
         with Path(table.location).open("w") as file:
             for index, pair in enumerate(pairs):
-                file.write(json.dumps(_record(index, pair, folder, options), default=_plain) + "\n")
+                record = _record(index, pair, folder, options)
+                labels.update(record.get("cells", ()))
+                file.write(json.dumps(record, default=_plain) + "\n")
                 table.size += 1
         super().__init__(table, Root(folder.as_posix()))
         self.image_columns = [("file_name",)]
         self.captions = Captions(("caption",))
+        if (names := options.caption_columns)[1:]:
+            self.captions = CaptionColumns({name: Captions(("caption", name)) for name in names})
+        self.label_names = {name: ("cells", name) for name in labels}
 
     def row_id(self, number: int) -> str:
         """The pair's index."""
@@ -55,19 +63,31 @@ class Pairs(RowSource):
             else super().images_of(record)
         )
 
+    def columns_hint(self) -> str:
+        return "Only dictionaries have columns. "
+
     def images_hint(self) -> str:
         return "Relative paths start from the working directory, or from the folder in `images`."
 
 
 def _record(index: int, pair: Any, folder: Path, options: ReadOptions) -> Record:
+    cells = {}
     if isinstance(pair, Mapping):
-        pair = _from_mapping(index, dict(pair), options)
+        row = dict(pair)
+        found = {name: lookup([row], name) for name in options.label_columns}
+        cells = {name: as_text(_plain_cell(get(row, at))) for name, at in found.items() if at}
+        pair = _from_mapping(index, row, options)
+    elif options.caption_columns[1:]:
+        raise CapcheckError(
+            f"Item {index} of the data is not a dictionary, so it has no caption columns. "
+            "Give rows such as {'image': image, 'a': caption, 'b': caption}."
+        )
     if not isinstance(pair, Sequence) or isinstance(pair, str | bytes) or len(pair) not in (2, 3):
         raise CapcheckError(
             f"Item {index} of the data is not a pair: it is of type {type(pair).__name__}. "
             "Give (image, caption) or (image, caption, reference)."
         )
-    texts = dict(zip(("caption", "reference"), pair[1:], strict=False))
+    texts = dict(zip(("caption", "reference"), pair[1:], strict=False), cells=cells)
     try:
         return {"file_name": _stored(pair[0], folder, options), **texts}
     except BadImage as error:
@@ -86,9 +106,23 @@ def _from_mapping(index: int, row: Record, options: ReadOptions) -> tuple[Any, .
             raise columns.missing("image")
         image = (next((key for key in keys if not isinstance(texts[key], str | list)), keys[0]),)
     reference = columns.named(options.reference_column, "--reference-column")
-    used = (image, columns.caption(options, [image]), reference)
-    # A column's own list goes on as it is, since even one of a single caption numbers it.
-    return tuple(get(row, at) if at[1:] else row.get(str(at[0])) for at in used if at)
+
+    def value(at: Column) -> Any:
+        """A column's own list goes on as it is, since even one of a single caption numbers it."""
+        return get(row, at) if at[1:] else row.get(str(at[0]))
+
+    if (names := options.caption_columns)[1:]:
+        caption = {name: value(columns.column(name, "--caption-column")) for name in names}
+    else:
+        caption = value(columns.caption(options, [image]))
+    return value(image), caption, *([value(reference)] if reference else [])
+
+
+def _plain_cell(value: Any) -> Any:
+    """NumPy's numbers as Python's, and pandas' NA as None."""
+    if type(value).__name__ == "NAType":
+        return None
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _plain(value: Any) -> Any:

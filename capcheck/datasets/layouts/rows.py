@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import IO, Any, NamedTuple
 
+from capcheck.core.errors import CapcheckError
 from capcheck.datasets import storage
-from capcheck.datasets.columns import Columns
+from capcheck.datasets.columns import Columns, lookup
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.errors import until_damage
 from capcheck.datasets.folders import PATHS_TRIED, count_found
 from capcheck.datasets.formats.base import Entry, Format, Record, Row
+from capcheck.datasets.labelling import with_cells
 from capcheck.datasets.layouts import inline
+from capcheck.datasets.layouts.caption_columns import CaptionColumns
 from capcheck.datasets.layouts.captions import Captions
 from capcheck.datasets.ledger import Companion, Ignored, Remark
 from capcheck.datasets.names import Root, escape, extension, is_image_name
@@ -54,14 +57,29 @@ class RowSource(Source):
         self.locator = Locator(self.location, root)
         self._names = ""
         self._side_files: dict[Column, Locator] = {}
+        self.label_names: dict[str, Column] = {}
 
     def finish(self, columns: Columns, options: ReadOptions) -> None:
         """For a layout to call once it knows its images and captions."""
         self.reference_column = columns.named(options.reference_column, "--reference-column")
+        if options.caption_columns[1:]:
+            self.captions = self._several(columns, options.caption_columns)
+        found = {name: lookup(columns.records, name) for name in options.label_columns}
+        self.label_names = {name: column for name, column in found.items() if column}
         self.notes += columns.notes
         self._names = f"Its columns are: {columns.names()}. "
         self.find_images()
         self._find_side_files(columns)
+
+    def _several(self, columns: Columns, names: Iterable[str]) -> CaptionColumns:
+        found: dict[str, Captions] = {}
+        for name in names:
+            column = columns.column(name, "--caption-column")
+            if any(column == other.column for other in found.values()):
+                raise CapcheckError(f"--caption-column names '{name}' twice. Leave one out.")
+            places = (place for record in columns.records for place, _ in find(record, column))
+            found[name] = self.captions.beside(column, any(at[:-1] == column for at in places))
+        return CaptionColumns(found)
 
     def find_images(self) -> None:
         if folder := self.locator.search(self.paths, widely=not self.names_its_folder):
@@ -76,7 +94,8 @@ class RowSource(Source):
 
     def columns(self) -> list[str] | None:
         """The columns to read, if not all."""
-        used = [*self.image_columns, self.captions.column, self.reference_column, *self._side_files]
+        used = [*self.image_columns, *self.captions.columns, self.reference_column]
+        used += [*self._side_files, *self.label_names.values()]
         return [str(column[0]) for column in used if column]
 
     def row_id(self, number: int) -> str:
@@ -97,13 +116,15 @@ class RowSource(Source):
 
     def _row_contents(self, number: int, record: Record) -> Iterator[Content]:
         reference = get(record, self.reference_column)
-        for view in self._views(self.row_id(number), record):
+        cells = {n: self.table.shown(at, get(record, at)) for n, at in self.label_names.items()}
+        for view in self._views(row_id := self.row_id(number), record):
             image = self.image_at(number, view)
-            for key, _, caption in self.captions.each(view.id, record):
+            for found in self.captions.each(view.id, record):
                 if isinstance(image, Unusable):
-                    yield unusable_sample(key, image.reason, caption, "", reference)
+                    sample = unusable_sample(found.id, image.reason, found.value, "", reference)
                 else:
-                    yield make_sample(key, image[0], caption, image[1], reference)
+                    sample = make_sample(found.id, image[0], found.value, image[1], reference)
+                yield with_cells(sample, row_id, found, cells)
         for column, locator in self._side_files.items():
             paths = (_completed(locator, value) for _, value in find(record, column))
             yield from (Companion(locator.name_of(p)) for p in paths if isinstance(p, str))
@@ -154,8 +175,8 @@ class RowSource(Source):
             return f"The images seem to be in {folder}. If so, add --images {shlex.quote(folder)}"
         return "Give the folder of the images with --images, or their column with --image-column."
 
-    def captions_hint(self) -> str:
-        return self._names + super().captions_hint()
+    def columns_hint(self) -> str:
+        return self._names
 
     def _find_side_files(self, columns: Columns) -> None:
         """The other columns that name files, such as masks and latents."""

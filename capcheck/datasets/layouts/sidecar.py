@@ -6,20 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from capcheck.core.errors import BadImage
 from capcheck.datasets import storage
 from capcheck.datasets.copying import Copy
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import has_image_header
+from capcheck.datasets.labelling import with_cells
 from capcheck.datasets.layouts.members import (
     PROBED_FILE_BYTES,
     SAMPLES_PROBED,
     TEXT_EXTENSIONS,
     Example,
-    Field,
     Fields,
+    Files,
     edited_files,
 )
 from capcheck.datasets.ledger import ABOUT_THE_DATASET, Companion, Ignored, Remark
@@ -117,42 +117,48 @@ class Sidecars(Source):
         self._prefix = root.prefix_of(folder)
         self._fields = fields
         self._stems = stems
-        self._choices = [fields.caption]
+        self.label_names = fields.labels
+        self._choices = [fields]
         if options.caption_column is None and not fields.caption.keys:
             others = (replace(fields.caption, extension=other) for other in TEXT_EXTENSIONS)
-            self._choices += [field for field in others if field != fields.reference]
+            self._choices += [replace(fields, caption=f) for f in others if f != fields.reference]
 
     def contents(self) -> Iterator[Content]:
-        for name, group, field in self._rows():
-            image, file = self._prefix + escape(name), group.get(field.extension)
-            reference = self._fields.reference and self._value(group, self._fields.reference)
-            data = _read(self.location, file)
-            for found in field.read(self._row_id(name), self._prefix + escape(file or ""), data):
+        for name, group, fields in self._rows():
+            image, row_id = self._prefix + escape(name), self._row_id(name)
+            names = {key: self._prefix + escape(file) for key, file in group.items()}
+            files = self._files(group, fields)
+            reference, cells = fields.reference_in(files), fields.cells(files)
+            for found in fields.read(row_id, names, files):
                 if isinstance(found, Remark):
                     yield found
-                elif is_image_name(name):
+                    continue
+                if is_image_name(name):
                     read = partial(self.root.read, image)
-                    yield make_sample(found.id, image, found.value, read, reference)
+                    sample = make_sample(found.id, image, found.value, read, reference)
                 else:
                     reason = f"missing image: none is named like {image}"
-                    yield unusable_sample(found.id, reason, found.value)
-            yield from (Companion(self._prefix + escape(o)) for o in group.values())
+                    sample = unusable_sample(found.id, reason, found.value)
+                yield with_cells(sample, row_id, found, cells)
+            yield from map(Companion, names.values())
+
+    def columns_hint(self) -> str:
+        return f"Its fields are: {self._fields.names}. "
 
     def caption_files(self) -> list[str]:
         names = (
             group[used.extension]
-            for _, group, field in self._rows()
-            for used in (field, self._fields.reference)
-            if used and used.extension in group
+            for _, group, fields in self._rows()
+            for used in (*fields.captions, *fields.used)
+            if used.extension in group
         )
         return [storage.join(self.location, name) for name in dict.fromkeys(names)]
 
     def write(self, copy: Copy) -> None:
         written: dict[str, Example] = {}
-        for name, group, field in self._rows():
+        for name, group, fields in self._rows():
             row_id, stem = self._row_id(name), name.rpartition(".")[0]
-            row = field.row(field.decode(_read(self.location, group.get(field.extension))).text)
-            if field.captions.edited(copy, row_id, row) is None:
+            if fields.changes(copy, row_id, self._files(group, fields)) is None:
                 continue
             files = _small_files(self.location, group, MAX_IMAGE_BYTES)
             copy.left_out += [
@@ -160,7 +166,7 @@ class Sidecars(Source):
                 for key, other in group.items()
                 if key not in files and other not in images_in(group)
             ]
-            files = edited_files(copy, row_id, field, files) or {}
+            files = edited_files(copy, row_id, fields, files) or {}
             # Two images can share a caption file. If their captions now differ, one is renamed.
             renamed = name.replace(".", "_") if written.get(stem, files) != files else stem
             if is_image_name(name):
@@ -176,16 +182,18 @@ class Sidecars(Source):
     def _row_id(self, name: str) -> str:
         return (self._prefix + escape(name)).replace("#", "##")
 
-    def _value(self, group: Group, field: Field) -> Any:
-        return field.value(_read(self.location, group.get(field.extension)))
+    def _files(self, group: Group, fields: Fields) -> Files:
+        used = {field.extension for field in fields.used}
+        return {key: _read(self.location, group.get(key)) for key in used}
 
-    def _rows(self) -> Iterator[tuple[str, Group, Field]]:
+    def _rows(self) -> Iterator[tuple[str, Group, Fields]]:
         """Each image, and each caption file that has lost its image."""
         for stem, group in group_files(storage.list_folder(self.location).files).items():
             if self._stems is not None and stem not in self._stems:
                 continue
-            field = next((f for f in self._choices if f.extension in group), self._choices[0])
-            names = images_in(group)
+            fields = next((f for f in self._choices if f.caption.extension in group), self._fields)
+            names, field = images_in(group), fields.caption
             if not names and field.extension in group and not ABOUT_THE_DATASET.match(stem):
-                names = [group[field.extension]] * (self._value(group, field) is not None)
-            yield from ((name, group, field) for name in names)
+                file = group[field.extension]
+                names = [file] * (field.value(_read(self.location, file)) is not None)
+            yield from ((name, group, fields) for name in names)

@@ -28,7 +28,7 @@ def probe(location: str, name: str, options: ReadOptions) -> Roles:
                 first.append(found)  # Kept if the file ends badly.
         except READ_ERRORS as error:
             damage = error
-    columns = (options.image_column, options.caption_column, options.reference_column)
+    columns = (options.image_column, options.reference_column, *options.caption_columns)
     named = {column.lower().lstrip(".") for column in columns if column}
     by_last_dot = _has_dotted_names(first, named)
     examples: dict[str, Example] = defaultdict(dict)
@@ -46,9 +46,7 @@ def probe(location: str, name: str, options: ReadOptions) -> Roles:
         if damage:
             raise damage from None
         raise
-    used = {
-        field.extension: field.extension for field in (fields.reference, fields.caption) if field
-    }
+    used = {field.extension: field.extension for field in fields.used}
     used |= dict.fromkeys(chosen if options.image_column else IMAGE_EXTENSIONS, IMAGE)
     # A dotted suffix that the user named is meant exactly.
     loose = {

@@ -15,6 +15,7 @@ from capcheck.datasets.errors import READ_ERRORS, Damaged, describe_damage, unti
 from capcheck.datasets.formats.tar import content, is_hidden, members, open_tar
 from capcheck.datasets.formats.text import TOO_LONG
 from capcheck.datasets.images import check_bytes
+from capcheck.datasets.labelling import with_cells
 from capcheck.datasets.layouts.members import Example, edited_files
 from capcheck.datasets.layouts.pairing import IMAGE, Group, Member, Pairing, Roles, is_image, split
 from capcheck.datasets.ledger import NO_ROW, Ignored, Remark, why_hidden
@@ -33,7 +34,11 @@ class WebDataset(Source):
         super().__init__(location, root)
         self.notes += roles.fields.notes
         self._roles = roles
-        self._caption, self._reference = roles.fields.caption, roles.fields.reference
+        self._fields = roles.fields
+        self.label_names = roles.fields.labels
+
+    def columns_hint(self) -> str:
+        return f"Its fields are: {self._fields.names}. "
 
     def contents(self) -> Iterator[Content]:
         """Each sample as soon as it is whole, and then those that never were."""
@@ -75,28 +80,24 @@ class WebDataset(Source):
             yield from (Remark(self._name_of(name), _UNCHECKED) for name in names)
 
     def _samples_of(self, group: Group) -> Iterator[Content]:
-        def member(role: str) -> Member:
-            return group.members.get(role) or Member("")
-
-        reference = self._reference and self._reference.value(
-            member(self._reference.extension).data
-        )
-        header, data, text = (
-            member(IMAGE).header,
-            member(IMAGE).data,
-            member(self._caption.extension),
-        )
-        for found in self._caption.read(self._row_id(group), self._name_of(text.name), text.data):
+        files = {role: member.data for role, member in group.members.items()}
+        names = {role: self._name_of(member.name) for role, member in group.members.items()}
+        reference, cells = self._fields.reference_in(files), self._fields.cells(files)
+        picture, row_id = group.members.get(IMAGE) or Member(""), self._row_id(group)
+        header, data = picture.header, picture.data
+        for found in self._fields.read(row_id, names, files):
             if isinstance(found, Remark):
                 yield found
-            elif header is None or not header.isreg():
+                continue
+            if header is None or not header.isreg():
                 reason = f"missing image: {_LINK if header else 'the key has none'}"
-                yield unusable_sample(found.id, reason, found.value)
+                sample = unusable_sample(found.id, reason, found.value)
             else:
                 image = f"{self.name}#{header.offset}/{escape(header.name)}"
                 is_held = data and isinstance(data, bytes)
                 read = partial(bytes, data) if is_held else partial(self.read_inside, header.offset)
-                yield make_sample(found.id, image, found.value, read, reference)
+                sample = make_sample(found.id, image, found.value, read, reference)
+            yield with_cells(sample, row_id, found, cells)
         for done in group.members.values():  # Only the names stay in memory.
             done.header = done.data = None
 
@@ -137,12 +138,13 @@ class WebDataset(Source):
     def _write_sample(self, copy: Copy, tar: TarFile, target: TarFile, group: Group) -> None:
         headers = dict(_headers(group))
         files: Example = {}
+        captions = {field.extension for field in self._fields.captions}
         for role, header in headers.items():
-            limit = MAX_ROW_CHARACTERS if role == self._caption.extension else MAX_IMAGE_BYTES
+            limit = MAX_ROW_CHARACTERS if role in captions else MAX_IMAGE_BYTES
             with suppress(Damaged, EOFError):
                 if header.isreg() and header.size <= limit:
                     files[role] = content(tar, header)
-        edited = edited_files(copy, self._row_id(group), self._caption, files)
+        edited = edited_files(copy, self._row_id(group), self._fields, files)
         if edited is None:
             return
         for role, old in headers.items():

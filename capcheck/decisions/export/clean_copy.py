@@ -17,6 +17,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
+from capcheck.decisions.export.best import only_best
 from capcheck.decisions.export.destination import appearing, check_out
 from capcheck.decisions.export.row_actions import Entry, RowActions
 from capcheck.decisions.export.trade import Trade, trades
@@ -76,6 +77,7 @@ def export(
     cut_above: float | None = None,
     keep_tags: int = 0,
     never_drop: bool = False,
+    best: bool = False,
     lists: bool = False,
     review: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
@@ -87,6 +89,7 @@ def export(
     `cut_above` likely to be false, but for the first `keep_tags` tags. `never_drop` keeps the rows
     that no repair can save. These three imply `repair`. `lists` writes `keep.jsonl` and
     `drop.jsonl` in place of a copy. Unscored and unaudited rows are left out.
+    `best` keeps only each image's best caption.
     """
     check_options(cut_above, keep_tags)
     run = as_run(run)
@@ -113,6 +116,8 @@ def export(
         if dataset is not None:
             audited_data.check_fingerprints(run, dataset)
         entries = list(actions.entries())
+        if best:
+            entries = only_best(entries, run, found, cut)
         if dry_run or out is None:
             result = _summary(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
             return result.model_copy(update={"trades": trades(actions)})
@@ -120,7 +125,7 @@ def export(
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
         scratch = stack.enter_context(appearing(Path(out)))
-        left_out = dataset.write(scratch, keep) if dataset is not None and not lists else []
+        left_out = dataset.write(scratch, keep, best) if dataset is not None and not lists else []
         if dataset is not None:
             # After the copy, so that a change made while it was written is caught too.
             audited_data.check_rows(run, dataset)
