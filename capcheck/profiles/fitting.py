@@ -58,12 +58,19 @@ def predict(claims: pl.DataFrame, steps: Mapping[str, Step]) -> pl.Series:
 
 
 def misfit(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> float | None:
-    """Leave out each `captioner` in turn, and see how far its log odds must move to be right."""
+    """Leave out each `captioner` in turn, and see how far its log odds must move to be right.
+
+    Only the captions `as written` can tell that, and not those that were made for the fit.
+    """
     shifts = []
     for name in claims["captioner"].unique(maintain_order=True):
         own, rest = claims.filter(captioner=name), claims.filter(pl.col("captioner") != name)
         if own["false"].any() and rest["false"].any():
-            own = own.with_columns(predict(own, fit_steps(rest, features))).drop_nulls("false")
+            own = (
+                own.with_columns(predict(own, fit_steps(rest, features)))
+                .filter("as written")
+                .drop_nulls("false")
+            )
             share = float(own["false"].to_numpy().mean())
             shifts.append(matching_shift(own[LOG_ODDS].to_numpy(), share))
     return round(float(np.sqrt(np.mean(np.square(shifts)))), 3) if shifts else None

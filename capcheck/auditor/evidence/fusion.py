@@ -21,6 +21,8 @@ WORDING = ("lateness", "repeats", "plural", "backdrop", "animate")
 SEEN = pl.Schema(dict.fromkeys((*SAME_QUESTION, "measure"), pl.String()) | {"value": pl.Float64()})
 # About a clause. A captioner's later claims are more often invented.
 _CHARACTERS = 50
+# Labelled captions seldom go beyond these, and a fit must not be stretched past what it saw.
+_LATEST, _MOST_REPEATS = 600, 4
 _MARGIN = 1e-3
 
 
@@ -174,13 +176,12 @@ def _widened(claims: pl.DataFrame, long: pl.DataFrame, keys: list[str]) -> pl.Da
 
 def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
     head = pl.col("concept").str.extract(r"(\S+)$")
+    start = (pl.col("start") - pl.col("offset")).min().over(SAME_CLAIM)
     ends_in_s = [pl.col(name).str.ends_with("s") for name in ("text", "concept")]
     return claims.with_columns(
         first=pl.struct(SAME_CLAIM).is_first_distinct(),
-        lateness=(
-            (pl.col("start") - pl.col("offset")).min().over(SAME_CLAIM) / _CHARACTERS
-        ).log1p(),
-        repeats=pl.len().over(SAME_CLAIM).log(),
+        lateness=(start.clip(0, _LATEST) / _CHARACTERS).log1p(),
+        repeats=pl.len().over(SAME_CLAIM).clip(1, _MOST_REPEATS).log(),
         plural=(ends_in_s[0] & ~ends_in_s[1]).cast(pl.Float64),
         animate=head.is_in(list(words("people", "animals"))).cast(pl.Float64),
         backdrop=head.is_in(list(words("backdrop"))).cast(pl.Float64),

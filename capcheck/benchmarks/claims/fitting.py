@@ -82,9 +82,13 @@ def observe_all(
             parts = _observe_people(rows, labels, replace(models, second_looks=[]), settings)
         else:
             parts = [_observe(rows, labels, models, settings, judged)]
-        for part in parts:
+        for number, part in enumerate(parts):
             own = f"{len(tables)} " + pl.col("sample_id")
-            tables.append(part.with_columns(captioner=pl.lit(name), sample_id=own))
+            tables.append(
+                part.with_columns(
+                    pl.lit(not number).alias("as written"), captioner=pl.lit(name), sample_id=own
+                )
+            )
     features = {
         source.name: list(source.features) for source in (models.detector, *models.second_looks)
     }
