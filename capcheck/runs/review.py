@@ -217,11 +217,14 @@ def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> 
     # A claim that the review found false stands, whatever it said of the row in general.
     named = _of_rows(found.claims.filter(among("claim_id", review.ids("claim")) & UNSUPPORTED))
     true = original.filter(review.says("sample", False) & ~named)["id"].to_list()
+    # A caption can be true and still broken. Only overruling the flag itself clears that.
+    broken = BROKEN & among("id", review.ids("sample", "true"))
     false = original.filter(review.says("sample", True))["id"].to_list()
+    sound = among("id", true) & ~broken
     unexplained = among("id", false) & passed
     samples = _restate(
-        found.samples.with_columns(whole=(pl.col("whole") | unexplained) & ~among("id", true)),
-        to_pass=among("id", true),
+        found.samples.with_columns(whole=(pl.col("whole") | unexplained) & ~sound),
+        to_pass=sound,
         to_flag=unexplained,
     )
     cleared = among("sample_id", true)

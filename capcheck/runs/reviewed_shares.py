@@ -7,7 +7,7 @@ import polars as pl
 
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
-from capcheck.runs.review import Review
+from capcheck.runs.review import BROKEN, Review, among
 from capcheck.stats.prediction_powered import prediction_powered
 
 # Fewer decisions give an interval too wide to be of use.
@@ -44,7 +44,17 @@ def _reviewed(
     """Only the decisions before the first gap count: people skip the hard ones, which err most."""
     if review is None:
         return None
-    false = pl.when(review.says(target, True)).then(1).when(review.says(target, False)).then(0)
+    # A verdict on a flag for a defect says nothing of whether the caption is true.
+    spoken = among(column, [*review.ids(target, "true"), *review.ids(target, "false")])
+    mute = BROKEN & ~spoken if target == "sample" else pl.lit(False)
+    false = (
+        pl.when(mute)
+        .then(None)
+        .when(review.says(target, True))
+        .then(1)
+        .when(review.says(target, False))
+        .then(0)
+    )
     order = pl.DataFrame({column: drawn}, {column: pl.String})
     sample = order.join(table, on=column, maintain_order="left").select("p_false", false=false)
     decided = sample.filter(pl.col("false").is_null().cum_sum() == 0)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from capcheck.stats.association import sigmoid
+from capcheck.stats.intervals import Z_95
 
 _SHIFTS = np.linspace(-8, 8, 801)
 # Heavy tails let a few plain contradictions overturn a confident prior.
 _DEGREES_OF_FREEDOM = 3
+_T_95 = 3.182
 
 
 def matching_shift(log_odds: np.ndarray, share: float) -> float:
@@ -16,15 +18,16 @@ def matching_shift(log_odds: np.ndarray, share: float) -> float:
     return float(np.interp(share, means, _SHIFTS))
 
 
-def likely_shift(before: np.ndarray, after: np.ndarray, scale: float) -> tuple[float, float, float]:
+def likely_shift(before: np.ndarray, after: np.ndarray, usual: float) -> tuple[float, float, float]:
     """The shift's posterior: its median between the ends of a 95% interval.
 
     `before` and `after` are a random sample's log odds without and with a second opinion. If the
-    first were right, the opinion would on average move no probability. `scale` is the prior's.
+    first were right, the opinion would on average move no probability. The prior's 95% range is
+    that of a normal whose deviation is `usual`.
     """
     prior = sigmoid(before + _SHIFTS[:, None])
     fit = np.log1p(prior * np.expm1(after - before)).sum(axis=1)
-    freedom = _DEGREES_OF_FREEDOM
+    freedom, scale = _DEGREES_OF_FREEDOM, usual * Z_95 / _T_95
     fit -= (freedom + 1) / 2 * np.log1p((_SHIFTS / scale) ** 2 / freedom)
     weights = np.exp(fit - fit.max())
     below = (weights.cumsum() - weights / 2) / weights.sum()

@@ -57,4 +57,6 @@ def test_a_sure_second_opinion_finds_how_far_the_odds_are_out(real):
 
 def test_with_no_second_opinion_the_shift_is_the_priors():
     low, likely, high = likely_shift(np.array([]), np.array([]), 0.4)
-    assert (likely, -low) == pytest.approx((0, high), abs=1e-6) and 1 < high < 1.5
+    assert (likely, -low) == pytest.approx((0, high), abs=1e-6) and high == pytest.approx(
+        0.78, abs=0.02
+    )

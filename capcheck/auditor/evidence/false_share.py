@@ -19,7 +19,8 @@ from capcheck.stats.association import sigmoid
 from capcheck.stats.intervals import Z_95
 from capcheck.stats.shift import likely_shift
 
-SAMPLE = "sample"
+SAMPLE, OPEN = "sample", "row"
+"""The purposes of the judge's answers."""
 # An image's further questions cost little, but a few long captions must not fill the sample.
 CLAIMS_PER_IMAGE = 4
 # A person decides these in about ten minutes.
@@ -78,19 +79,21 @@ def false_claim_share(log_odds: np.ndarray, shifts: Shifts) -> Interval | None:
 
 
 def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> Shifts:
-    fusion, unfitted = evidence.profile.fusion, evidence.profile.unfitted
-    usual = fusion.misfit if fusion else unfitted.misfit
-    drawn = answers.filter(purpose=SAMPLE).drop_nulls("probability").select(SAME_QUESTION)
+    fusion, misfit = evidence.profile.fusion, evidence.profile.unfitted.misfit
+    purposes = [SAMPLE]
+    if fusion and evidence.fitted:
+        # Open claims were picked by their log odds alone, so they test a fitted model too.
+        misfit, purposes = fusion.misfit, [SAMPLE, OPEN]
+    drawn = answers.filter(pl.col("purpose").is_in(purposes)).drop_nulls("probability")
     after = claims.join(drawn, on=SAME_QUESTION, how="semi")
     before = evidence.claims(without=[JudgeSource.name]).select("claim_id", before=LOG_ODDS)
     sample = after.join(before, on="claim_id").drop_nulls("before").sort("sample_id")
     sample = sample.unique(SAME_QUESTION, keep="first").sort(SAME_QUESTION)
-    scale = usual if evidence.fitted else unfitted.misfit
     low, likely, high = likely_shift(
-        sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), scale
+        sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit
     )
-    # The judge may share the detector's blind spots, so no sample makes the fit surer than usual.
-    return min(low, likely - Z_95 * usual), likely, max(high, likely + Z_95 * usual)
+    # The judge may share the detector's blind spots, so its answers never settle all of the misfit.
+    return min(low, likely - misfit), likely, max(high, likely + misfit)
 
 
 def _share(probabilities: Callable[[float], np.ndarray], shifts: Shifts) -> Interval | None:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from capcheck.auditor.evidence.cascade import open_claims
-from capcheck.auditor.evidence.false_share import ask_at_random
+from capcheck.auditor.evidence.false_share import OPEN, ask_at_random
 from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
 from capcheck.auditor.evidence.judge_check import MOST_CONTROLS, check_judge, earned
 from capcheck.auditor.evidence.questioning import Panel, Query
@@ -58,7 +58,7 @@ class SecondOpinion:
             count = min(int((~ranked["settled"]).sum()) + (further or 0), self._left)
         queries = [Query.about(claim) for claim in ranked.head(int(count)).iter_rows(named=True)]
         with self.panel.spending("Checking open claims", len(queries)):
-            self.panel.ask(queries, "row")
+            self.panel.ask(queries, OPEN)
         self.take_in()
 
     @property

@@ -92,6 +92,7 @@ class Plan:
     shuffled: bool
     held_out: bool = False
     fit_photos: int = 0
+    fit_with: Sequence[str] = ()
     add_mentions: bool = False
     marked: Sequence[Path] = ()
 
@@ -104,7 +105,7 @@ def run_claims(
     settings: Settings,
     out: Path,
 ) -> list[Table]:
-    if plan.held_out and len(set(data)) < 2:
+    if plan.held_out and len({*data, *plan.fit_with}) < 2:
         raise CapcheckError("--held-out needs the captions of two captioners or more.")
     datasets = {path: read_rows(path, options, labels, plan.size, settings) for path in data}
     if plan.add_mentions:
@@ -116,7 +117,10 @@ def run_claims(
     with Cache() as cache:
         models, observed = load_models(settings, cache), None
         if plan.held_out:
-            observed = observe_all(datasets, labels, models, settings, plan.fit_photos)
+            more = {
+                one: read_rows(one, options, labels, plan.size, settings) for one in plan.fit_with
+            }
+            observed = observe_all(datasets | more, labels, models, settings, plan.fit_photos)
         for number, (path, rows) in enumerate(datasets.items(), 1):
             say(f"Auditing {(name := Path(path).name)}")
             folds = _held_out(path, observed, models, settings) if observed else [models]

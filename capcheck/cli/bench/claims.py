@@ -22,6 +22,9 @@ from capcheck.cli.options import COUNT, EXISTING_FILE
 @click.option(
     "--held-out", is_flag=True, help="Score each row by a fit without its captioner or photo."
 )
+@click.option(
+    "--fit-with", multiple=True, metavar="DATA", help="More captions for the fits of --held-out."
+)
 @fit_photos_option
 @click.option(
     "--add-mentions", is_flag=True, help="Add true and false mentions of things of every size."
