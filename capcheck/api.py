@@ -22,7 +22,7 @@ from capcheck.models.cache import Cache
 from capcheck.models.hosted import Hosted
 from capcheck.reports.html import write_report
 from capcheck.reports.thumbnails import save_thumbnails
-from capcheck.runs.folder import Run, check_destination, save_run, writing_run
+from capcheck.runs.folder import Run, check_destination, retract, save_run, writing_run
 from capcheck.summarizers.protocols import Summarizer
 
 PathLike = str | os.PathLike[str]
@@ -68,6 +68,7 @@ def audit(
 
     Raises `CapcheckError` for anything that you can fix. A bad row raises nothing: it is unscored.
     """
+    retract(out)
     options = ReadOptions(
         images=None if images is None else os.fspath(images),
         image_column=image_column,

@@ -14,8 +14,9 @@ from PIL import Image
 
 from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
-from capcheck.core.types import ModelInfo
+from capcheck.core.types import ModelInfo, Thresholds
 from capcheck.core.wording import with_article
+from capcheck.detectors.protocols import Answer, Assessment
 from capcheck.models.chat import ChatModel, Reply
 from capcheck.models.encoder import Encoder
 
@@ -69,6 +70,16 @@ def make_pairs(count=160, claim=None, trigger="kitchen", strength=0.8, seed=0):
             caption += f" There is also {third}."
         pairs.append((draw([scene, *things], seed * 10**6 + index), caption))
     return pairs, planted
+
+
+def falsify(pairs, rows, things=THINGS):
+    """Add a false claim to these rows. Each gets any of `things` that its picture lacks."""
+    changed = list(pairs)
+    for row in rows:
+        png, caption = pairs[row]
+        thing = random.Random(row).choice(sorted(set(things) - shown_by(png)))
+        changed[row] = png, f"{caption} There is also {with_article(thing)}."
+    return changed
 
 
 def write_pairs(folder, pairs):
@@ -139,3 +150,43 @@ class ToyChat(ChatModel):
             named = set(named_in(request.prompt))
             yes = bool(named) and named <= seen_in(request.pictures[0].load()) - self.blind
             yield index, Reply(request.choices[not yes], (0.99, 0.01) if yes else (0.01, 0.99))
+
+
+class Eyes:
+    """A detector or a judge that errs. Give two the same `blind_spots`, and they err together.
+
+    Of all (picture, word) pairs, it gets the share `noise` wrong on its own, and takes the share
+    `blind_spots` for present whatever is there. As a judge, it leaves the share `silence`
+    unanswered. Each lot is fixed, so a larger share only adds to a smaller one's cases.
+    """
+
+    thresholds = Thresholds(caption=0.1, claim=0.3, doubt=0.6)
+
+    def __init__(self, name, noise=0, blind_spots=0, silence=0):
+        self.name, self.noise, self.blind_spots, self.silence = name, noise, blind_spots, silence
+
+    def assess(self, items):
+        scores = [
+            [float(self._sees(item.picture, claim.concept)) for claim in item.parsed.claims]
+            for item in items
+        ]
+        return [Assessment(float(np.mean(own or [1])), own) for own in scores]
+
+    def answer(self, questions):
+        return [
+            Answer(None, "refused")
+            if _lot("silence", one.picture.key, one.concept) < self.silence
+            else Answer(float(self._sees(one.picture, one.concept)))
+            for one in questions
+        ]
+
+    def _sees(self, picture, word):
+        if _lot("blind spot", picture.key, word) < self.blind_spots:
+            return True
+        return (word in seen_in(picture.load())) != (
+            _lot(self.name, picture.key, word) < self.noise
+        )
+
+
+def _lot(*keys):
+    return random.Random(digest(*keys)).random()

@@ -48,6 +48,13 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
             "a --judge made for such images.",
         )
         return
+    if styles := record.alignment.failed_styles:
+        yield Note(
+            code="cannot_check",
+            text=f"The models could not be shown to tell the pairs of style {' and '.join(styles)} "
+            f"from shuffled ones, so those rows ({samples['style'].is_in(styles).sum():,}) are "
+            "unscored. If they match their images, audit them apart with models made for them.",
+        )
     if len(images.units) < MIN_IMAGES_FOR_PATTERNS:
         yield Note(
             code="too_few_rows",

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from capcheck.auditor.evidence import verdicts
-from capcheck.auditor.evidence.calibration import Shuffled, calibrate
+from capcheck.auditor.evidence.calibration import calibrate
 from capcheck.auditor.evidence.cascade import Pictures, look_again, observe, open_claims
 from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.model_roles import load_models
@@ -69,7 +69,7 @@ class PairAudit:
                 "This encoder or detector has no thresholds of its own, and single pairs cannot "
                 "calibrate it. Give some correct pairs as `trusted`, or a `profile` fitted to it."
             )
-        calibration = calibrate(self.scanner, Shuffled([], [], []), trusted)
+        calibration = calibrate(self.scanner, [], trusted)
         return calibration.overridden(settings.caption_threshold, settings.claim_threshold)
 
     def _decide(self, scores: Scores, samples: Sequence[Sample]) -> Scores:

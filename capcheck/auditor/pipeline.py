@@ -73,6 +73,12 @@ class Audit:
             salience = Salience(self.models.encoder, self.models.profile)
             images = Images(scores.samples, salience, self.dataset.read_image, self.settings.seed)
             calibration = self._calibrate(scores, images, scanner)
+            alignment = self.record.alignment
+            if alignment.status != "failed" and alignment.failed_styles:
+                scores = verdicts.set_aside(scores, alignment.failed_styles)
+                images = Images(
+                    scores.samples, salience, self.dataset.read_image, self.settings.seed
+                )
         with self._timing("map"):
             self._map(images)
         if self.record.alignment.status == "failed":
@@ -146,7 +152,7 @@ class Audit:
         mentions = list_mentions(scores, images, evidence.calibration)
         panel = opinion.panel if opinion else None
         floor, errors = self.settings.floor, self.models.profile.judge
-        if panel:
+        if opinion and opinion.check.status == "ok":
             self.record.smallest_pattern = smallest_pattern(len(images.units), floor, errors)
         with self._timing("propose"):
             points = self.tables["map"].select("x", "y").to_numpy()

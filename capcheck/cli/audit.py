@@ -13,7 +13,26 @@ from capcheck.cli.options import COUNT, FILE
 from capcheck.cli.reading import reading_options
 
 
-@click.command("audit")
+class _AuditCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A misspelt option must not leave an earlier run to answer the gate that follows."""
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            super().parse_args(lenient, args)
+            _retract(lenient.params.get("out"), lenient.params.get("dry_run"))
+            raise
+
+
+def _retract(out: Path | None, dry_run: bool | None) -> None:
+    if out is not None and not dry_run:
+        from capcheck.runs.folder import retract
+
+        retract(out)
+
+
+@click.command("audit", cls=_AuditCommand)
 @click.argument("data", nargs=-1, required=True)
 @click.option(
     "-o", "--out", type=click.Path(path_type=Path), metavar="RUN", help="Folder for the results."
@@ -62,6 +81,7 @@ def command(
     """
     if out is None and not dry_run:
         raise click.UsageError("Say where the results go, with -o RUN.")
+    _retract(out, dry_run)
     from capcheck.api import run_audit
     from capcheck.auditor.settings import Settings
     from capcheck.datasets import ReadOptions, open_dataset

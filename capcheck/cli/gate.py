@@ -15,7 +15,7 @@ from capcheck.cli.options import FILE
     "--baseline",
     type=click.Path(path_type=Path),
     metavar="RUN",
-    help="Fail only on what is worse than in this run.",
+    help="Excuse what is shown to be no worse than in this run.",
 )
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option(

@@ -66,6 +66,8 @@ class Pattern(BaseModel):
     status: PatternStatus
     reason: str = ""
     """Why it has this status, as a sentence."""
+    unanswered: bool = False
+    """It is large enough to be confirmed, and is suspected only for want of a judge's answers."""
     rows: int
     """How many rows have both the claim and the trigger."""
     false_rate: Interval | None = None

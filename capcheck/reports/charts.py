@@ -10,7 +10,7 @@ from capcheck.claims.defects import NAMES
 from capcheck.claims.kinds.columns import label
 from capcheck.reports.findings import VERDICT
 from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
-from capcheck.runs.folder import Run
+from capcheck.runs.folder import Run, count_defects
 
 STATUSES = ("flagged", "passed", "unscored")
 VERDICTS = ("unsupported", "uncertain", "supported")
@@ -97,11 +97,8 @@ def commonest_claims(run: Run) -> list[dict[str, Any]]:
 
 def defects(run: Run) -> list[dict[str, Any]]:
     """Each defect's `name`, its `words` and its number of `rows`, the commonest first."""
-    found = (
-        run.samples.filter(pl.col("defects").list.len() > 0).select("defects").explode("defects")
-    )
-    ranked = found.group_by("defects").len().sort("len", "defects", descending=[True, False])
-    return [{"name": name, "words": NAMES.get(name, name), "rows": n} for name, n in ranked.rows()]
+    counts = count_defects(run.samples).items()
+    return [{"name": name, "words": NAMES.get(name, name), "rows": n} for name, n in counts]
 
 
 def unchecked_text(run: Run) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from capcheck.core.findings import Interval, Pattern
 from capcheck.core.text import printable_line
 from capcheck.decisions.changes import PatternChange
-from capcheck.decisions.compare.comparison import Comparison
+from capcheck.decisions.compare.comparison import Comparison, ShareChange
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement
 from capcheck.reports.tables import Table, print_tables
 
@@ -13,8 +13,9 @@ DISAGREEMENTS_SHOWN = 10
 def print_comparison(comparison: Comparison) -> None:
     print(printable_line(f"A: {comparison.run_a}"))
     print(printable_line(f"B: {comparison.run_b}"), end="\n\n")
-    shares = [[s.name, _share(s.a), _share(s.b), s.change] for s in comparison.shares]
-    print_tables([Table("Shares", ["Share", "A", "B", "B is"], shares)])
+    print_tables([_shares("Shares", "Share", comparison.shares)])
+    if comparison.defects:
+        print_tables([_shares("Broken captions", "Defect", comparison.defects)])
     if comparison.patterns:
         print_tables([_patterns(comparison.patterns)])
     else:
@@ -23,6 +24,11 @@ def print_comparison(comparison: Comparison) -> None:
         print_tables(_judges(comparison.judges))
     for note in comparison.notes:
         print(printable_line(note))
+
+
+def _shares(title: str, heading: str, changes: list[ShareChange]) -> Table:
+    rows = [[one.name, _share(one.a), _share(one.b), one.change] for one in changes]
+    return Table(title, [heading, "A", "B", "B is"], rows)
 
 
 def _patterns(changes: list[PatternChange]) -> Table:

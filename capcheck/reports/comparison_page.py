@@ -1,5 +1,6 @@
 """Two runs side by side, as a page."""
 
+from capcheck.claims.defects.names import NAMES
 from capcheck.decisions.compare.comparison import Comparison
 from capcheck.reports.html import dataset_name
 from capcheck.reports.page import render
@@ -27,6 +28,7 @@ def comparison_page(comparison: Comparison, run_a: Run, run_b: Run, images: bool
         comparison=comparison,
         runs=[(letter, run, dataset_name(run)) for letter, run in (("A", run_a), ("B", run_b))],
         changes=changes,
+        defect_names=NAMES,
         disagreements=[
             (case, album.take(case.image_key)) for case in disagreements[:MOST_DISAGREEMENTS]
         ],

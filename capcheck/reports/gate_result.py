@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from xml.etree import ElementTree
 
+from capcheck.claims.kinds import kind_of
 from capcheck.core.text import printable
 from capcheck.decisions.gate.result import Rule, Verdict
 
@@ -112,7 +113,7 @@ def _remarks(verdict: Verdict) -> list[str]:
 
     return [
         *(
-            f"Waived: {name(w.claim, [w.trigger or ''])}. Reason: {w.reason}"
+            f"Waived: {name(kind_of(w.kind).label(w.claim), [w.trigger or ''])}. Reason: {w.reason}"
             for w in verdict.waived
         ),
         *(

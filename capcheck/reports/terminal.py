@@ -9,7 +9,7 @@ from capcheck.reports.groups import groupings, ranking_table
 from capcheck.reports.selection import ranked_causes
 from capcheck.reports.tables import Table, print_tables
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
-from capcheck.runs.folder import Run
+from capcheck.runs.folder import Run, count_defects
 
 MOST_PATTERNS = 5
 MOST_CAUSES = 3
@@ -30,6 +30,7 @@ def _summary(run: Run) -> Iterator[str | Table]:
         yield "The audit did not finish. Run it again to carry on."
         return
     yield from _counts(run)
+    yield from _defects(run)
     yield from _shares(run)
     yield ""
     yield from (grouping.table() for grouping in groupings(run.record, MOST_GROUPS))
@@ -54,6 +55,11 @@ def _counts(run: Run) -> Iterator[str]:
         causes = ranked_causes(run)
         listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in causes[:MOST_CAUSES])
         yield f"Unscored: {listed}{' and other causes' if len(causes) > MOST_CAUSES else ''}."
+
+
+def _defects(run: Run) -> Iterator[str]:
+    if defects := count_defects(run.samples):
+        yield f"Broken captions: {', '.join(f'{name} ({n:,})' for name, n in defects.items())}."
 
 
 def _shares(run: Run) -> Iterator[str]:

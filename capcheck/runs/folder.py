@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -146,6 +146,12 @@ def conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     return filled.select(schema.names())
 
 
+def count_defects(samples: pl.DataFrame) -> dict[str, int]:
+    """How many rows have each defect that occurs, the commonest first."""
+    named = samples.filter(pl.col("defects").list.len() > 0)["defects"].explode()
+    return dict(named.value_counts().sort("count", "defects", descending=[True, False]).rows())
+
+
 def _read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
     if not path.is_file():
@@ -201,12 +207,28 @@ def writing_run(folder: Path) -> Iterator[None]:
     try:
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
-        # An earlier result must not pass a gate on behalf of an audit that then died.
-        earlier = _read_record(folder) if (folder / RECORD).exists() else RunRecord()
-        _write_record(folder, earlier.model_copy(update={"complete": False}))
-        yield
+        _mark_unfinished(folder)
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):  # a full disk must not hide the first error
+                _mark_unfinished(folder)
+            raise
     finally:
         lock.release()
+
+
+def retract(folder: str | os.PathLike[str] | None) -> None:
+    """Call it before anything that could stop an audit into `folder`. The results stay."""
+    if folder is not None and Path(folder, RECORD).exists():
+        with writing_run(Path(folder)):
+            pass
+
+
+def _mark_unfinished(folder: Path) -> None:
+    """An earlier result must not pass a gate on behalf of an audit that then died."""
+    earlier = _read_record(folder) if (folder / RECORD).exists() else RunRecord()
+    _write_record(folder, earlier.model_copy(update={"complete": False}))
 
 
 def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]) -> Run:

@@ -123,6 +123,9 @@ class Alignment(BaseModel):
     auroc: float | None = None
     status: Literal["ok", "failed", "untested"] = "untested"
     """`untested` for a set that is too small or too narrow for shuffling to show anything."""
+    failed_styles: list[str] = []
+    """Each style of caption is tested apart, and the rows of these are unscored. `status` and
+    `auroc` are those of the largest one that did not fail, if there is any."""
 
 
 class JudgeCheck(BaseModel):

@@ -6,6 +6,7 @@ import pytest
 
 import capcheck
 from capcheck.claims.language import is_foreign
+from capcheck.decisions.gate.policy import Policy
 from capcheck.runs.review import findings_of
 from tests import world
 
@@ -60,6 +61,24 @@ def test_each_defect_is_named_and_flags_its_row(audit):
         assert (row["p_false"] is not None, row["whole"]) == (has_caption, not has_caption)
     assert run.counts.flagged == len(BROKEN)
     assert "sofa" not in run.claims["concept"]
+
+
+def test_defects_are_counted_limited_and_compared(cli, tmp_path):
+    pairs, _ = world.make_pairs(40)
+    clean = capcheck.audit(pairs, tmp_path / "clean")
+    pairs[:3] = [(png, f"{text}</s>") for png, text in pairs[:3]]
+    data, run = world.write_pairs(tmp_path / "data", pairs), tmp_path / "run"
+    output = cli("audit", data, "-o", run, "--gate").stdout
+    assert "Broken captions: special_tokens (3)." in output
+    assert output.endswith("Gate failed: special_tokens_share.\n")
+    for limits in ({"max_special_tokens_share": 0.1}, {"max_defect_share": 0.1}):
+        assert capcheck.gate(run, Policy(**limits)).passed
+    assert capcheck.gate(run, baseline=run).passed
+    (change,) = capcheck.compare(clean, run).defects
+    assert (change.name, change.a.estimate, change.b.estimate) == ("special_tokens", 0, 0.075)
+    output = cli("compare", clean.path, run, "--html", tmp_path / "page.html").stdout
+    assert "special_tokens" in output and "false_claim_share" in output
+    assert "chat or tokenizer tokens" in (tmp_path / "page.html").read_text()
 
 
 def test_a_dataset_of_refusals_is_a_result_and_not_an_error(audit):

@@ -98,6 +98,20 @@ def test_a_few_radiology_reports_do_not_pass_on_thresholds_for_photos(audit):
     assert audit([(world.draw([], index), report) for index in range(5)]).counts.unscored == 5
 
 
+def test_reports_among_photos_are_tested_apart(audit):
+    findings = ["Left pleural effusion", "Cardiomegaly", "Right lower lobe consolidation"]
+    reports = [
+        (world.draw([], 1000 + n), f"FINDINGS: {findings[n % 3]}. No pneumothorax.")
+        for n in range(60)
+    ]
+    run = audit([*world.make_pairs(140)[0], *reports])
+    assert run.samples["status"].to_list() == ["passed"] * 140 + ["unscored"] * 60
+    assert (run.record.alignment.status, run.record.alignment.failed_styles) == ("ok", ["report"])
+    assert "(60)" in notes(run)["cannot_check"]
+    assert not run.claims.filter(kind="absence")["p_false"].count()
+    assert any("60 of 200" in reason for reason in capcheck.gate(run).reasons)
+
+
 def test_another_encoder_is_calibrated_and_the_run_says_how(audit, tmp_path):
     pairs, planted = world.make_pairs(100, claim="bottle")
     run = audit(pairs, encoder="hf:other")

@@ -124,7 +124,7 @@ def test_the_command(cli, tmp_path):
     assert r"new [red]fork\x1b kitchen - confirmed: 40 rows (4.0%), 90% false" in text
     assert "gone bottle kitchen" in text
     shares = json.loads(cli("compare", a.path, b.path, "--format", "json").stdout)["shares"]
-    assert [share["change"] for share in shares] == ["unknown", "better", "same"]
+    assert [share["change"] for share in shares] == ["unknown", "better", "same", "unknown"]
 
 
 def test_an_unfinished_run_is_refused(cli, tmp_path):

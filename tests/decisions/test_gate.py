@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from capcheck.claims.defects import NAMES
 from capcheck.core.errors import CapcheckError
 from capcheck.decisions.gate.policy import Policy
 from capcheck.decisions.gate.rules import gate
@@ -41,7 +42,6 @@ def policy(tmp_path):
         ({"flagged": range(50), "unscored": range(990, 1000)}, 0, "Gate passed."),
         ({"patterns": [pattern(status="dismissed", rows=range(500))]}, 0, "Gate passed."),
         ({"patterns": [pattern(status="suspected")]}, 0, "Gate passed."),
-        ({"false_share": None}, 0, "Gate passed."),
         ({"flagged": range(100)}, 0, "Gate passed."),
         ({"dataset": SAMPLE}, 0, "Gate passed."),
         ({"dataset": {"selection": "limit", "total_rows": 1000}}, 0, "Gate passed."),
@@ -49,11 +49,24 @@ def policy(tmp_path):
         ({"flagged": range(101)}, 1, "Gate failed: flagged_share."),
         ({"false_share": interval(0.5, 0.7, 0.9)}, 1, "Gate failed: false_share."),
         ({"patterns": [pattern()], **CUT_OFF}, 1, "Gate failed: confirmed_patterns."),
+        ({"false_share": None}, 3, "Gate inconclusive: false_share."),
+        ({"false_share": interval(0.28, 0.6, 1)}, 1, "Gate failed: false_share."),
+        ({"false_share": interval(0.1, 0.2, 0.3)}, 3, "Gate inconclusive: false_share."),
+        ({"flagged": range(95), "dataset": SAMPLE}, 3, "Gate inconclusive: flagged_share."),
+        (
+            {"patterns": [pattern(status="suspected", unanswered=True)]},
+            3,
+            "Gate inconclusive: confirmed_patterns.",
+        ),
         (CUT_OFF, 3, "Gate inconclusive: complete."),
         ({"false_share": interval(0.1, 0.3, 0.5)}, 3, "Gate inconclusive: false_share."),
         ({"flagged": range(101), "dataset": SAMPLE}, 3, "Gate inconclusive: flagged_share."),
         ({"unscored": range(51)}, 3, "Gate inconclusive: unscored_share."),
-        ({"unscored": range(1000)}, 3, "Gate inconclusive: unscored_share."),
+        (
+            {"unscored": range(1000)},
+            3,
+            "Gate inconclusive: unscored_share, flagged_share, suspected_share.",
+        ),
         ({"dataset": {"selection": "limit"}}, 3, "Gate inconclusive: coverage."),
         ({"dataset": SAMPLE, "smallest_pattern": None}, 3, "Gate inconclusive: coverage."),
         (
@@ -97,12 +110,31 @@ def test_a_sample_without_a_judge_says_that_it_needs_one(folder):
     assert "no judge" in verdict.reasons[0]
 
 
-def test_a_missing_estimate_matters_only_to_a_policy_that_limits_it(folder, policy):
+def test_a_limit_means_the_same_typed_or_default(folder, policy):
     run = make_run(folder, false_share=None)
-    assert rule(gate(run), "false_share").status == "skipped"
     assert "not measured" in rule(gate(run), "false_share").detail
-    assert gate(run, policy("max_flagged_share = 0.2")).passed
-    assert gate(run, policy("max_false_share = 0.25")).status == "inconclusive"
+    assert gate(run).status == "inconclusive"
+    assert gate(run) == gate(run, policy("max_false_share = 0.25"))
+    assert gate(run, policy("max_false_share = 1")).passed
+
+
+@pytest.mark.parametrize("name", ["false_claim", "unchecked", "defect", "refusal"])
+def test_a_newer_rule_applies_to_a_released_run_only_where_it_is_named(folder, policy, name):
+    run = make_run(folder, 100)
+    assert gate(run).passed
+    (reason,) = gate(run, policy(f"max_{name}_share = 0.1")).reasons
+    assert "Audit the data again" in reason
+
+
+def test_every_defect_has_a_limit():
+    assert {Policy(max_defect_share=0.3).limit(f"{name}_share") for name in NAMES} == {0.3}
+
+
+def test_a_small_sample_does_not_pass_on_its_estimate(folder):
+    sample = {"selection": "sample", "total_rows": 10**7}
+    flagged = rule(gate(make_run(folder, 30, flagged=range(3), dataset=sample)), "flagged_share")
+    assert (flagged.status, flagged.value) == ("inconclusive", 0.1)
+    assert "larger --sample" in flagged.detail
 
 
 def test_no_policy_passes_a_run_that_checked_nothing(folder):
@@ -133,6 +165,9 @@ def test_a_policy_sets_the_limits(folder, policy, encoding):
         ("[[waive]]\nclaim = 'bottle'\nreason = ' '", "`reason` in waiver 1"),
         ("[[waive]]\nclaim = 'a'\nreason = 'b'\ntrigger = 'c'", "did you mean `triggers`?"),
         ("[[waive]]\nclaim = 'a'\nreason = 'b'\nmax_false_share = 1", "above the first"),
+        ("[[waive]]\nclaim = 'a'\nreason = 'b'\nkind = 'thing'", "the kinds are object"),
+        ("max_refusals_share = 0.1", "did you mean `max_refusal_share`?"),
+        ("max_refusal_share = 2", "from 0 to 1"),
         ("[waive]\nclaim = 'a'\nreason = 'b'", "[[waive]]"),
     ],
 )
@@ -175,12 +210,15 @@ def test_a_waiver_excuses_its_pattern_and_the_rows_flagged_for_it(folder, policy
         ({"patterns": [pattern("fork")]}, "fail"),
         ({"patterns": [pattern(trigger="beach", rows=range(500, 540))]}, "fail"),
         ({"flagged": range(300)}, "fail"),
-        ({"false_share": interval(0.35, 0.55, 0.75)}, "pass"),
+        ({"patterns": [pattern(rows=range(230))]}, "inconclusive"),
+        ({"false_share": interval(0.3, 0.48, 0.72)}, "pass"),
+        ({"false_share": interval(0.35, 0.55, 0.75)}, "inconclusive"),
+        ({"false_share": interval(0.1, 0.45, 0.95)}, "inconclusive"),
         ({"false_share": interval(0.75, 0.9, 1)}, "fail"),
         ({"unscored": range(500, 600)}, "inconclusive"),
     ],
 )
-def test_a_baseline_fails_only_what_got_worse(tmp_path, now, status):
+def test_a_baseline_excuses_only_what_is_shown_to_be_no_worse(tmp_path, now, status):
     before = make_run(
         tmp_path / "before",
         patterns=[pattern(rows=range(200))],
@@ -188,6 +226,49 @@ def test_a_baseline_fails_only_what_got_worse(tmp_path, now, status):
         false_share=interval(0.3, 0.5, 0.7),
     )
     assert gate(make_run(tmp_path / "now", **now), baseline=before.path).status == status
+
+
+@pytest.mark.parametrize(
+    ("waiver", "waived"),
+    [
+        ("claim = 'pneumothorax'", ["object"]),
+        ("claim = 'No pneumothorax'", ["absence"]),
+        ("claim = 'pneumothorax'\nkind = 'absence'", ["absence"]),
+        ("claim = 'no pneumothorax'\nkind = 'object'", []),
+    ],
+)
+def test_a_waiver_names_one_kind(folder, policy, waiver, waived):
+    denied = pattern("pneumothorax", None, range(40, 80), kind="absence", id="denied")
+    run = make_run(folder, 100, patterns=[pattern("pneumothorax", None), denied])
+    verdict = gate(run, policy(f"[[waive]]\n{waiver}\nreason = 'Known'"))
+    assert (verdict.status, [one.kind for one in verdict.waived]) == ("fail", waived)
+
+
+@pytest.mark.parametrize(
+    ("flagged", "selection", "status"),
+    [
+        (0, "limit", "fail"),
+        (3, "limit", "fail"),
+        (0, "sample", "fail"),
+        (3, "sample", "inconclusive"),
+    ],
+)
+def test_a_baseline_of_ten_rows_shows_nothing(tmp_path, flagged, selection, status):
+    before = make_run(tmp_path / "a", 10, flagged=range(flagged), dataset={"selection": selection})
+    assert gate(make_run(tmp_path / "b", 200, flagged=range(50)), baseline=before).status == status
+
+
+@pytest.mark.parametrize("start", [20, 40])
+def test_accepted_runs_do_not_creep(tmp_path, start):
+    before = make_run(tmp_path / "a", 200, flagged=range(start))
+    for more in (-1, 0, 1, 6):
+        now = make_run(tmp_path / "b", 200, flagged=range(start + more))
+        assert gate(now, baseline=before).passed == (more <= 0)
+
+
+def test_a_suspected_pattern_does_not_excuse_a_confirmed_one(tmp_path):
+    before = make_run(tmp_path / "a", patterns=[pattern(status="suspected")])
+    assert gate(make_run(tmp_path / "b", patterns=[pattern()]), baseline=before).status == "fail"
 
 
 def test_another_detectors_flags_excuse_nothing(tmp_path):
@@ -245,7 +326,7 @@ def test_a_review_of_something_else_is_refused(folder, tmp_path, decision, stamp
 
 def test_every_format_reports_every_rule_and_keeps_text_as_text(cli, folder, tmp_path):
     claim = "<b>a|b</b>\x1b[2J\uffff\n[x](y)"
-    make_run(folder, patterns=[pattern(claim)], unscored=range(900, 1000), false_share=None)
+    make_run(folder, patterns=[pattern(claim)], unscored=range(900, 1000), alignment={})
     files = {name: tmp_path / name for name in ("json", "junit", "markdown")}
     result = cli("gate", folder, *(f"--{name}={path}" for name, path in files.items()))
     names = [rule["name"] for rule in json.loads(files["json"].read_text())["rules"]]

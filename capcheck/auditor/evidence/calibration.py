@@ -23,6 +23,7 @@ from capcheck.stats.metrics import auroc
 # Shuffled pairs cost an encoder nothing, as its vectors are cached. A judge is paid for each.
 SHUFFLED_PAIRS, PAID_SHUFFLED_PAIRS = 400, 60
 MIN_PAIRS = 20
+REPORT = "report"
 MIN_TRUSTED_PAIRS = 50
 # Chance is 0.5, and a dataset in which 60% of the captions are shuffled still reaches 0.7.
 MIN_AUROC = 0.62
@@ -39,17 +40,42 @@ MISMATCHED_QUANTILES = Thresholds(caption=0.9, claim=0.4, doubt=0.8)
 class Shuffled:
     """A random sample of pairs, and how each caption scores against another pair's image."""
 
+    styles: list[str]
     items: list[Item]
     scores: list[float]
     mismatched: list[Assessment]
 
 
-def shuffle(scores: Scores, images: Images, scanner: Scanner) -> Shuffled:
-    free = scanner.detector.cost == Cost.LOOKUP
-    positions = images.units[: SHUFFLED_PAIRS if free else PAID_SHUFFLED_PAIRS]
-    rows = images.table[positions].join(
-        scores.samples, left_on="sample_id", right_on="id", maintain_order="left"
+def shuffle(scores: Scores, images: Images, scanner: Scanner) -> list[Shuffled]:
+    """Each style apart, the commonest first: any model can tell a report from a photo's caption."""
+    places = images.table.select("image_key", "position", unit=pl.Series(images.unit))
+    rows = (
+        scores.samples.filter(pl.col("score").is_not_null())
+        .select("id", "image_key", "caption", "reference", "style", "score")
+        .join(places, on="image_key")
+        .sort("position", "caption", "id")
     )
+    sizes = rows.group_by("style").agg(pl.col("unit").n_unique())
+    ranked = sizes.sort("unit", "style", descending=[True, False]).rows()
+    # Styles too rare to test go with the commonest of those that photos have.
+    photos = [(style, size) for style, size in ranked if style != REPORT]
+    rare = [style for style, size in photos[1:] if size < MIN_PAIRS]
+    groups = [
+        [style, *(rare if photos and style == photos[0][0] else [])]
+        for style, _ in ranked
+        if style not in rare
+    ]
+    return [_shuffle(rows, styles, images, scanner) for styles in groups]
+
+
+def _shuffle(rows: pl.DataFrame, styles: list[str], images: Images, scanner: Scanner) -> Shuffled:
+    free = scanner.detector.cost == Cost.LOOKUP
+    rows = (
+        rows.filter(pl.col("style").is_in(styles))
+        .unique("unit", keep="first", maintain_order=True)
+        .head(SHUFFLED_PAIRS if free else PAID_SHUFFLED_PAIRS)
+    )
+    positions = rows["position"].to_numpy()
     readings = read_captions(rows["caption"].to_list(), scanner.extractor)
     pairs = zip(images.pictures(positions), readings, rows["reference"], strict=True)
     items = [Item(picture, one.text, one.parsed, reference) for picture, one, reference in pairs]
@@ -62,10 +88,12 @@ def shuffle(scores: Scores, images: Images, scanner: Scanner) -> Shuffled:
         if item.caption != other.caption
     ]
     mismatched = [result for result in scanner.assess(swapped) if result.score is not None]
-    return Shuffled(items, rows["score"].to_list(), mismatched)
+    return Shuffled(styles, items, rows["score"].to_list(), mismatched)
 
 
-def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> Calibration:
+def calibrate(
+    scanner: Scanner, shuffled: Sequence[Shuffled], trusted: Scores | None
+) -> Calibration:
     """Thresholds never come from the audited captions, which may be mostly wrong."""
     if trusted is not None:
         captions = trusted.samples["score"].drop_nulls().to_list()
@@ -81,13 +109,14 @@ def calibrate(scanner: Scanner, shuffled: Shuffled, trusted: Scores | None) -> C
         return Calibration(
             caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector", fitted=fitted
         )
-    if len(shuffled.mismatched) < MIN_PAIRS:
+    mismatched = [result for part in shuffled for result in part.mismatched]
+    if len(mismatched) < MIN_PAIRS:
         raise CapcheckError(
             "This detector has no thresholds of its own, and the dataset has too few different "
             "pairs to calibrate it on. Give some correct pairs with --trusted DATA."
         )
-    captions = [result.score for result in shuffled.mismatched]
-    claims = [score for result in shuffled.mismatched for score in result.claim_scores]
+    captions = [result.score for result in mismatched]
+    claims = [score for result in mismatched for score in result.claim_scores]
     return _quantiles(captions, claims, MISMATCHED_QUANTILES, "mismatched")
 
 
@@ -109,10 +138,18 @@ def _quantiles(
     )
 
 
-def check_alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration) -> Alignment:
-    reports = (
-        sum(item.parsed.style == "report" for item in shuffled.items) > len(shuffled.items) / 2
-    )
+def check_alignment(
+    shuffled: Sequence[Shuffled], scores: Scores, calibration: Calibration
+) -> Alignment:
+    results = [_alignment(part, scores, calibration) for part in shuffled]
+    pairs = zip(shuffled, results, strict=True)
+    failed = [style for part, one in pairs if one.status == "failed" for style in part.styles]
+    main = next((one for one in results if one.status != "failed"), results[0])
+    return main.model_copy(update={"failed_styles": failed})
+
+
+def _alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration) -> Alignment:
+    reports = REPORT in shuffled.styles
     if min(len(shuffled.items), len(shuffled.mismatched)) < MIN_PAIRS:
         # Thresholds that were set on photos say nothing about radiographs.
         return Alignment(

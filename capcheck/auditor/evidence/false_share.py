@@ -41,13 +41,22 @@ class FalseShares:
 
 
 def ask_at_random(claims: pl.DataFrame, panel: Panel, seed: int) -> None:
-    """The sample takes no notice of the detector, and is the same for every judge."""
-    own = claims.filter(pl.col("position") < panel.left, pl.col("kind").is_in(list(panel.kinds)))
+    """The sample takes no notice of the detector, and is the same for every judge.
+
+    It is drawn anew when the number of claims changes. A cleaned copy would otherwise be tested on
+    the very claims that the judge had helped to clean.
+    """
+    places = np.random.default_rng([seed, len(claims)]).permutation(claims["position"].n_unique())
+    turns = pl.DataFrame({"position": claims["position"].unique().sort(), "turn": places})
+    own = claims.join(turns.filter(pl.col("turn") < panel.left), on="position")
+    own = own.filter(pl.col("kind").is_in(list(panel.kinds)))
     own = own.sort("kind", "sample_id").unique(SAME_QUESTION, keep="first", maintain_order=True)
-    lots = [digest(seed, *question) for question in own.select(SAME_QUESTION).iter_rows()]
+    lots = [
+        digest(seed, len(claims), *question) for question in own.select(SAME_QUESTION).iter_rows()
+    ]
     drawn = (
         own.with_columns(lot=pl.Series(lots, dtype=pl.String))
-        .sort("position", "lot")
+        .sort("turn", "lot")
         .filter(pl.int_range(pl.len()).over("position") < CLAIMS_PER_IMAGE)
     )
     panel.ask([Query.about(one) for one in drawn.head(panel.left).iter_rows(named=True)], SAMPLE)

@@ -1,5 +1,8 @@
 """A verdict for each claim and a status for each row, from their probabilities."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import polars as pl
 
 from capcheck.auditor.evidence.fusion import Evidence, caption_probabilities
@@ -45,6 +48,16 @@ def pass_nothing(scores: Scores) -> Scores:
         scores.claims.with_columns(verdict=pl.lit("unchecked"), reason=None, patterns=none),
         scores.observations,
     )
+
+
+def set_aside(scores: Scores, styles: Sequence[str]) -> Scores:
+    """Unscore the rows of the styles that the models cannot check."""
+    blind = pl.when(pl.col("style").is_in(styles), pl.col("score").is_not_null())
+    samples = scores.samples.with_columns(
+        score=blind.then(None).otherwise("score"),
+        reason=blind.then(pl.lit(CANNOT_CHECK)).otherwise("reason"),
+    )
+    return replace(scores, samples=samples)
 
 
 def row_probabilities(

@@ -59,6 +59,7 @@ def describe(trial: Trial) -> Pattern:
         trigger_terms=names,
         status=trial.status,
         reason=trial.reason,
+        unanswered=trial.unanswered,
         rows=extent.mentions["sample_id"].n_unique(),
         false_rate=trial.false_rate if trial.tally.answers and not blind else None,
         with_trigger=extent.with_trigger,

@@ -124,6 +124,17 @@ class Trial:
         return hoped > FALSE_DISCOVERY_RATE
 
     @property
+    def unanswered(self) -> bool:
+        if self.status != "suspected" or not self.testable:
+            return False
+        tally = self.tally
+        too_few = tally.answers < max(FEWEST_ANSWERS, tally.unanswered)
+        # The controls are asked as soon as the draws suffice, if the budget lasts.
+        starved = bool(self.extent.present and self.draws_left) and "present" not in self.controls
+        leaning = starved and 2 * tally.no > tally.answers
+        return self.yields or (not self.hopeless and (too_few or leaning))
+
+    @property
     def p_value(self) -> float:
         if (tally := self.tally).answers < FEWEST_ANSWERS:
             return 1.0

@@ -10,13 +10,14 @@ from capcheck.core.findings import Interval
 from capcheck.decisions.changes import PatternChange, exceeds, pattern_changes, share_of_checked
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement, judge_agreement
 from capcheck.decisions.gate.rules import interrupted, same_detector
-from capcheck.runs.folder import Run
+from capcheck.runs.folder import Run, count_defects
 from capcheck.runs.review import RunLike, as_run, read_review
 from capcheck.stats.intervals import wilson
 
 
 class ShareChange(BaseModel):
-    name: Literal["false_share", "flagged_share", "unscored_share"]
+    name: str
+    """false_share, flagged_share, unscored_share or false_claim_share, or a defect's name."""
     a: Interval | None
     b: Interval | None
     change: Literal["worse", "same", "better", "unknown"]
@@ -28,6 +29,8 @@ class Comparison(BaseModel):
     run_a: str
     run_b: str
     shares: list[ShareChange]
+    defects: list[ShareChange] = []
+    """The share of rows with each defect that either run has."""
     patterns: list[PatternChange]
     """New, worse, unknown, same, better, then gone."""
     judges: JudgeAgreement | None = None
@@ -59,11 +62,14 @@ def compare(
     if decisions is not None and not (judges and judges.reviewed):
         notes.append("The review decides no claim that both runs' judges answered.")
     if not same_detector(a, b):
-        notes.append("The runs had different detectors, so their flagged shares do not compare.")
+        notes.append(
+            "The runs had different detectors or thresholds, so their flags do not compare."
+        )
     return Comparison(
         run_a=str(a.path),
         run_b=str(b.path),
         shares=_shares(a, b),
+        defects=_defects(a, b),
         patterns=pattern_changes(a, a.patterns, b, b.patterns),
         judges=judges,
         notes=notes,
@@ -83,6 +89,19 @@ def _shares(a: Run, b: Run) -> list[ShareChange]:
         _share("false_share", a.false_share, b.false_share, checkable),
         _share("flagged_share", flagged[0], flagged[1], checkable and same_detector(a, b)),
         _share("unscored_share", unscored[0], unscored[1], True),
+        _share("false_claim_share", a.false_claim_share, b.false_claim_share, checkable),
+    ]
+
+
+def _defects(a: Run, b: Run) -> list[ShareChange]:
+    def share(run: Run, rows: int) -> Interval | None:
+        """A released run did not look for them."""
+        return None if run.samples["defects"].is_null().all() else wilson(rows, run.counts.rows)
+
+    in_a, in_b = count_defects(a.samples), count_defects(b.samples)
+    return [
+        _share(name, share(a, in_a.get(name, 0)), share(b, in_b.get(name, 0)), True)
+        for name in in_b | in_a
     ]
 
 

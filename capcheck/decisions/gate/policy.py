@@ -5,8 +5,16 @@ import os
 import tomllib
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 
+from capcheck.claims.kinds import KINDS, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text
 from capcheck.core.findings import Pattern
@@ -21,12 +29,26 @@ class Waiver(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     claim: Words
+    """As the verdict words it: "bottle", or "no pneumothorax"."""
+    kind: str | None = None
+    """If given, the pattern must be of this kind, and `claim` may be its bare concept."""
     triggers: list[Words] = []
     """If given, the pattern must have one of these among its trigger terms."""
     reason: Words
 
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str | None) -> str | None:
+        if kind is not None and kind not in KINDS:
+            raise ValueError(f"the kinds are {', '.join(KINDS)}")
+        return kind
+
     def covers(self, pattern: Pattern) -> bool:
-        if _plain(self.claim) != _plain(pattern.claim):
+        names = [
+            kind_of(pattern.kind).label(pattern.claim),
+            *([pattern.claim] if self.kind else []),
+        ]
+        if self.kind not in (None, pattern.kind) or _plain(self.claim) not in map(_plain, names):
             return False
         return not self.triggers or any(_plain(t) in trigger_names(pattern) for t in self.triggers)
 
@@ -36,15 +58,44 @@ class Policy(BaseModel):
 
     max_confirmed_patterns: Annotated[int, Field(ge=0, strict=True)] = 0
     """A model trained on the data would learn even one."""
+    max_false_claim_share: Share = 0.10
+    """Above the interval of good human captions, and far below that of a poor captioner's."""
     max_false_share: Share = 0.25
-    """Allowing for the judge's errors puts clean human captions at up to about a fifth."""
+    """The interval of good human captions reaches about a fifth."""
     max_flagged_share: Share = 0.10
     """Twice the false alarms that the default thresholds may raise on clean captions."""
     max_unscored_share: Share = 0.05
     """Leaves room for the few broken files of any large delivery."""
     max_suspected_share: Share = 0.05
     """An open question about more rows than this should be settled before training."""
+    max_unchecked_share: Share = 0.20
+    """Twice what long generated captions spend on sentences that claim nothing, such as a mood."""
+    max_defect_share: Share = 0.05
+    """For each defect that has no limit of its own. It is the room that broken files get."""
+    max_refusal_share: Share | None = None
+    max_error_message_share: Share | None = None
+    max_placeholder_share: Share | None = None
+    max_file_name_share: Share | None = None
+    max_repetition_loop_share: Share | None = None
+    max_cut_off_share: Share | None = None
+    max_leaked_reasoning_share: Share | None = None
+    max_special_tokens_share: Share | None = None
+    max_echoed_prompt_share: Share | None = None
+    max_chatter_share: Share | None = None
+    max_wrapper_share: Share | None = None
+    max_language_switch_share: Share | None = None
+    max_bad_encoding_share: Share | None = None
+    max_boilerplate_share: Share | None = None
+    baseline_margin: Share = 0.05
+    """How much worse than its baseline a share may be, for all that the two runs can show."""
     waive: list[Waiver] = []
+
+    def limit(self, rule: str) -> float:
+        own: float | None = getattr(self, f"max_{rule}")
+        return self.max_defect_share if own is None else own
+
+    def names(self, rule: str) -> bool:
+        return f"max_{rule}" in self.model_fields_set
 
 
 def trigger_names(pattern: Pattern) -> set[str]:
@@ -76,9 +127,10 @@ def _explain(fault: Any) -> str:
         return f"`{key}` is missing{where}."
     if key == "waive":
         return "Start each waiver with [[waive]], then give its `claim` and `reason`."
-    if key.endswith("_share"):
+    if key.endswith(("_share", "_margin")):
         return f"`{key}` is {fault['input']!r}: give a number from 0 to 1, such as 0.05 for 5%."
-    return f"`{key}`{where} is {fault['input']!r}: {fault['msg'].lower()}."
+    why = fault["msg"].lower().removeprefix("value error, ")
+    return f"`{key}`{where} is {fault['input']!r}: {why}."
 
 
 def _suggest(key: str, in_waiver: bool) -> str:

@@ -17,7 +17,7 @@ class Rule(BaseModel):
     name: str
     """complete, coverage, alignment, or a policy's key without its `max_`."""
     status: RuleStatus
-    """A skipped rule could not be measured, and does not affect the verdict."""
+    """A skipped rule does not apply. One that should have been measured is inconclusive."""
     value: int | float | None = None
     """A share from 0 to 1 where the name ends in `_share`."""
     interval: Interval | None = None
@@ -30,6 +30,7 @@ class Rule(BaseModel):
 class Waived(BaseModel):
     pattern: str
     claim: str
+    kind: str = "object"
     trigger: str | None
     reason: str
 

@@ -1,30 +1,36 @@
 """May this dataset enter training? Applies a policy to a run, with no model."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
-import polars as pl
-
+from capcheck.claims.defects.names import NAMES
 from capcheck.claims.kinds import kind_of
 from capcheck.core.errors import CapcheckError
-from capcheck.core.findings import Interval, Pattern
-from capcheck.decisions.changes import checked_images, exceeds, pattern_changes, share_of_checked
+from capcheck.core.findings import Pattern
+from capcheck.decisions.changes import checked_images, pattern_changes
+from capcheck.decisions.gate.limits import Measure, apply_limit, within
 from capcheck.decisions.gate.policy import Policy, read_policy
-from capcheck.decisions.gate.result import Rule, RuleStatus, Status, Verdict, Waived
+from capcheck.decisions.gate.result import Rule, RuleStatus, Status, Verdict
+from capcheck.decisions.gate.standing import AUDIT_AGAIN, Standing, is_whole
 from capcheck.runs.folder import Run
-from capcheck.runs.review import (
-    FLAGGED,
-    Findings,
-    RunLike,
-    as_run,
-    findings_of,
-    in_patterns,
-    read_review,
-)
-from capcheck.stats.intervals import wilson
+from capcheck.runs.review import RunLike, as_run, in_patterns, read_review
 
 NAMED_AT_MOST = 5
-CONTENT_RULES = ("confirmed_patterns", "false_share", "flagged_share", "suspected_share")
+CONTENT_RULES = (
+    "unchecked_share",
+    "confirmed_patterns",
+    "false_claim_share",
+    "false_share",
+    "flagged_share",
+    "suspected_share",
+)
+# A released run measured none of these. They apply to it only if the policy names them.
+NEWER_RULES = (
+    "unchecked_share",
+    "false_claim_share",
+    "defect_share",
+    *(f"{n}_share" for n in NAMES),
+)
 
 
 def gate(
@@ -36,7 +42,7 @@ def gate(
 ) -> Verdict:
     """Judge a run by a policy (a TOML file, a `Policy`, or the default).
 
-    With a `baseline` run, only what got worse can fail. `review` is a file of decisions
+    A `baseline` run excuses what is shown to be no worse. `review` is a file of decisions
     downloaded from the run's report.
     """
     run = as_run(run)
@@ -49,24 +55,18 @@ def gate(
         return Verdict(run=str(run.path), status="inconclusive", rules=rules)
 
     decisions = None if review is None else read_review(review, run)
-    reviewed = findings_of(run, decisions)
-    live = [pattern for pattern in reviewed.patterns if pattern.status != "dismissed"]
-    waived = _waived(live, policy)
-    rules = [_complete(run), _coverage(run), _alignment(run), _unscored(run, policy)]
-    if run.record.alignment.status == "failed":
-        detail = "Not measured: the models cannot check this data."
-        rules += [Rule(name=name, status="skipped", detail=detail) for name in CONTENT_RULES]
-    else:
-        rules += _Content(run, policy, reviewed, _unwaived(reviewed, policy), before).rules()
+    now = Standing(run, policy, decisions)
     notes = [] if decisions is None else [f"{len(decisions.decisions):,} review decisions applied."]
-    if before is not None and not same_detector(run, before):
-        notes.append("The baseline had another detector, so its flagged share was not used.")
+    if before is not None and (flaw := _flaw(before, run)):
+        notes.append(f"The baseline {flaw}.")
+    rules = [_complete(run), _coverage(run), _alignment(run), _unscored(now)]
+    rules += _Content(now, before).rules()
     return Verdict(
         run=str(run.path),
         status=_overall(rules),
         rules=rules,
-        waived=waived,
-        unused_waivers=[w for w in policy.waive if not any(map(w.covers, live))],
+        waived=now.waived,
+        unused_waivers=[w for w in policy.waive if not any(map(w.covers, now.live))],
         notes=notes,
     )
 
@@ -76,18 +76,13 @@ def interrupted(run: Run) -> bool:
     return not run.finished or not (run.complete or run.record.dataset.problems)
 
 
-def is_whole(run: Run) -> bool:
-    """Whether every row that could be read was audited."""
-    dataset = run.record.dataset
-    return dataset.selection == "all" or dataset.total_rows == run.counts.rows
-
-
 def same_detector(a: Run, b: Run) -> bool:
-    """Scores, and so flags, compare only within one detector."""
+    """Scores, and so flags, compare only within one detector and its thresholds."""
 
-    def detector(run: Run) -> str | None:
+    def detector(run: Run) -> tuple[object, ...]:
         model = run.record.models.get("detector") or run.record.models.get("encoder")
-        return model.spec if model else None
+        typed = map(run.record.settings.get, ("caption_threshold", "claim_threshold"))
+        return model and model.spec, *typed
 
     return detector(a) == detector(b)
 
@@ -115,20 +110,16 @@ def _overall(rules: list[Rule]) -> Status:
     )
 
 
-def _waived(patterns: list[Pattern], policy: Policy) -> list[Waived]:
-    return [
-        Waived(
-            pattern=pattern.id, claim=pattern.claim, trigger=pattern.trigger, reason=waiver.reason
-        )
-        for pattern in patterns
-        if (waiver := next((w for w in policy.waive if w.covers(pattern)), None))
-    ]
+def _only_first_rows(run: Run) -> bool:
+    return run.record.dataset.selection == "limit" and not is_whole(run)
 
 
-def _unwaived(found: Findings, policy: Policy) -> Findings:
-    live = [pattern for pattern in found.patterns if pattern.status != "dismissed"]
-    ids = [entry.pattern for entry in _waived(live, policy)]
-    return found.without(ids) if ids else found
+def _flaw(baseline: Run, run: Run) -> str | None:
+    if _only_first_rows(baseline):
+        return "covers only its first rows (--limit), so it excuses nothing"
+    if not same_detector(baseline, run):
+        return "had another detector or other thresholds, so it excuses only patterns and defects"
+    return None
 
 
 def _complete(run: Run) -> Rule:
@@ -145,6 +136,9 @@ def _coverage(run: Run) -> Rule:
     reach, fix = "That is too few to find any pattern.", "Draw a larger --sample."
     if "judge" not in run.record.models:
         reach, fix = "With no judge it can confirm no pattern.", "Use one, or audit every row."
+    elif (check := run.record.judge_check) and check.status != "ok":
+        reach = "The judge did not pass its controls, so no pattern could be confirmed."
+        fix = "Use another --judge, or more --judge-budget."
     if run.record.alignment.status == "failed":
         reach, fix = "These models can find no pattern in them.", "See the rule on alignment."
     elif smallest is not None:
@@ -175,170 +169,130 @@ def _alignment(run: Run) -> Rule:
         "failed": (
             "inconclusive",
             "The detector cannot tell this data's pairs from shuffled ones. Either captions and "
-            "images are misaligned, or the models cannot see this domain.",
+            "images are misaligned, or the models cannot see this domain. Look at a few pairs; if "
+            "they match, choose an --encoder and a --judge made for such images.",
         ),
     }
     status, detail = outcomes[alignment.status]
+    if alignment.status != "failed" and (styles := alignment.failed_styles):
+        detail += f" The rows of style {' and '.join(styles)} failed this test, and are unscored."
     return Rule(name="alignment", status=status, value=alignment.auroc, detail=detail)
 
 
-def _unscored(run: Run, policy: Policy) -> Rule:
-    counts = run.counts
-    share = _counted(counts.unscored, counts.rows, run)
-    over = share.estimate > policy.max_unscored_share or counts.unscored == counts.rows
-    detail = f"{counts.unscored:,} of {counts.rows:,} rows could not be checked"
-    reasons = run.samples.filter(pl.col("status") == "unscored")["reason"].drop_nulls()
-    if len(reasons):
-        detail += f" (most often: {reasons.str.split(':').list.first().mode().sort()[0]})"
-    return Rule(
-        name="unscored_share",
-        status="inconclusive" if over else "pass",
-        value=share.estimate,
-        interval=share,
-        limit=policy.max_unscored_share,
-        detail=f"{detail}.",
-    )
+def _unscored(now: Standing) -> Rule:
+    rule = apply_limit("unscored_share", now.shares.unscored(), now.policy.max_unscored_share)
+    if now.shares.checked.is_empty():  # whatever the policy
+        rule.status = "inconclusive"
+    return rule
 
 
-@dataclass(frozen=True)
 class _Content:
     """The rules on what the captions say."""
 
-    run: Run
-    policy: Policy
-    reviewed: Findings
-    standing: Findings
-    """What is left after the review and the waivers."""
-    baseline: Run | None
+    def __init__(self, now: Standing, baseline: Run | None) -> None:
+        self.now, self.policy = now, now.policy
+        usable = baseline is not None and not _only_first_rows(baseline)
+        self.before = Standing(baseline, now.policy) if baseline and usable else None
+        self._comparable = self.before is not None and same_detector(now.run, self.before.run)
 
     def rules(self) -> list[Rule]:
-        return [self._confirmed(), self._false_share(), self._flagged(), self._suspected()]
+        if self.now.run.record.alignment.status == "failed":
+            detail = "Not measured: the models cannot check this data."
+            rules = [Rule(name=name, status="skipped", detail=detail) for name in CONTENT_RULES]
+        else:
+            rules = [
+                self._limited("unchecked_share", lambda run: run.shares.unchecked()),
+                self._confirmed(),
+                self._limited("false_claim_share", Standing.false_claim_share, self._comparable),
+                self._limited("false_share", Standing.false_share, self._comparable),
+                self._limited("flagged_share", Standing.flagged_share, self._comparable),
+                self._limited("suspected_share", lambda _: self._suspected()),
+            ]
+        return [rule for rule in (*rules, *self._defects()) if rule is not None]
 
-    @property
-    def _checked(self) -> int:
-        return self.run.counts.passed + self.run.counts.flagged
+    def _limited(
+        self, name: str, measure: Callable[[Standing], Measure], excusable: bool = False
+    ) -> Rule | None:
+        def of(run: Standing) -> Measure:
+            lacking = run.released and name in NEWER_RULES
+            return (
+                Measure(None, "This run is too old to say.", AUDIT_AGAIN)
+                if lacking
+                else measure(run)
+            )
 
-    def _counting(self, status: str) -> list[Pattern]:
-        """The patterns of this status, less those that the baseline had as badly."""
-        patterns = self.standing.having(status)
-        if self.baseline is None:
-            return patterns
-        changes = pattern_changes(
-            self.baseline, self.baseline.patterns, self.run, self.standing.patterns
+        if self.now.released and name in NEWER_RULES and not self.policy.names(name):
+            return None
+        before = of(self.before) if self.before and excusable else None
+        limit, margin = self.policy.limit(name), self.policy.baseline_margin
+        return apply_limit(name, of(self.now), limit, before, margin)
+
+    def _defects(self) -> Iterator[Rule | None]:
+        """One rule for each defect that was seen or has its own limit, and one for the rest."""
+        seen = self.now.shares.defects()
+        own = [name for name in NAMES if name in seen or self.policy.names(f"{name}_share")]
+        for name in own:
+
+            def measure(run: Standing, name: str = name) -> Measure:
+                return run.shares.defect(name, run.shares.defects().get(name, 0))
+
+            yield self._limited(f"{name}_share", measure, excusable=True)
+        if len(own) < len(NAMES):
+            yield self._limited("defect_share", lambda run: run.shares.defect(None, 0))
+
+    def _counting(self, status: str) -> tuple[list[Pattern], list[Pattern]]:
+        """The patterns of this status that are new or worse, and those that may be worse."""
+        patterns, run = self.now.findings.having(status), self.now.run
+        if self.before is None:
+            return patterns, []
+        earlier = [p for p in self.before.run.patterns if p.status in ("confirmed", status)]
+        changes = pattern_changes(self.before.run, earlier, run, self.now.findings.patterns)
+        alike = [c for c in changes if c.change in ("same", "better")]
+        known = {c.b.id for c in alike if c.b}
+        # Growth within noise is no failure. If it passed, a chain of baselines would creep.
+        excused = {
+            c.b.id
+            for c in alike
+            if c.b and c.share_a and c.share_b and c.share_b.estimate <= c.share_a.estimate
+        }
+        return (
+            [pattern for pattern in patterns if pattern.id not in known],
+            [pattern for pattern in patterns if pattern.id in known - excused],
         )
-        known = {c.b.id for c in changes if c.b and c.change in ("same", "better")}
-        return [pattern for pattern in patterns if pattern.id not in known]
 
     def _confirmed(self) -> Rule:
-        patterns, limit = self._counting("confirmed"), self.policy.max_confirmed_patterns
-        which = "Confirmed" if self.baseline is None else "Confirmed, and new or worse"
-        named = _some([f"{name_of(pattern)} ({pattern.rows:,} rows)" for pattern in patterns])
-        detail = f"{which}: {named or 'none'}."
-        if not patterns and "judge" not in self.run.record.models:
-            detail += " The run had no judge, so see the suspected ones."
+        (found, grown), limit = self._counting("confirmed"), self.policy.max_confirmed_patterns
+        waiting = [one for part in self._counting("suspected") for one in part if one.unanswered]
+        status = within(len(found), len(found) + len(grown) + len(waiting), limit)
+        which = "Confirmed" if self.before is None else "Confirmed, and new or worse"
+        detail = f"{which}: {_with_rows(found) or 'none'}."
+        if grown:
+            detail += (
+                f" A little larger than in the baseline: {_with_rows(grown)}. Repair or waive them."
+            )
+        if waiting:
+            detail += (
+                f" No judge has settled: {_with_rows(waiting)}. Use one that answers, more "
+                "--judge-budget or a review."
+            )
         return Rule(
             name="confirmed_patterns",
-            status="fail" if len(patterns) > limit else "pass",
-            value=len(patterns),
+            status=status,
+            value=len(found),
             limit=limit,
-            baseline=None if self.baseline is None else len(self.baseline.confirmed),
+            baseline=None if self.before is None else len(self.before.run.confirmed),
             detail=detail,
         )
 
-    def _false_share(self) -> Rule:
-        limit = self.policy.max_false_share
-        share = _false_share_after_waivers(self.run, self.reviewed, self.standing)
-        if share is None:
-            required = "max_false_share" in self.policy.model_fields_set and limit < 1
-            return Rule(
-                name="false_share",
-                status="inconclusive" if required else "skipped",
-                limit=limit,
-                detail="The share of captions with a false claim was not measured: the run had "
-                "no judge, or none that could support an estimate.",
-            )
-        before = None
-        if self.baseline is not None:
-            found = findings_of(self.baseline)
-            before = _false_share_after_waivers(self.baseline, found, _unwaived(found, self.policy))
-        detail = f"An estimated {share.estimate:.0%} of captions hold a false claim"
-        detail += "." if share == self.run.false_share else " that is not waived."
-        return _limited("false_share", share, limit, detail, share, before)
-
-    def _flagged(self) -> Rule:
-        flagged, before = _flagged_rows(self.standing), None
-        if self.baseline is not None and same_detector(self.run, self.baseline):
-            found = _unwaived(findings_of(self.baseline), self.policy)
-            before = share_of_checked(_flagged_rows(found), self.baseline)
-        detail = f"{flagged:,} of {self._checked:,} checked rows are flagged"
-        if flagged != self.run.counts.flagged:
-            detail += f" ({self.run.counts.flagged:,} before review and waivers)"
-        share = _counted(flagged, self._checked, self.run)
-        limit, noisy = self.policy.max_flagged_share, share_of_checked(flagged, self.run)
-        return _limited("flagged_share", share, limit, f"{detail}.", noisy or share, before)
-
-    def _suspected(self) -> Rule:
-        patterns, limit = self._counting("suspected"), self.policy.max_suspected_share
-        rows = self.standing.samples.filter(in_patterns([p.id for p in patterns])).height
-        share = _counted(rows, self._checked, self.run)
-        which = "suspected" if self.baseline is None else "new or worse suspected"
-        detail = f"{rows:,} rows are in {which} patterns"
-        detail += f": {_some([name_of(pattern) for pattern in patterns])}." if patterns else "."
-        if share.estimate > limit:
-            detail += " Settle them with a judge, more judge budget or a review."
-        return Rule(
-            name="suspected_share",
-            status="inconclusive" if share.estimate > limit else "pass",
-            value=share.estimate,
-            interval=share,
-            limit=limit,
-            detail=detail,
-        )
+    def _suspected(self) -> Measure:
+        patterns = [pattern for part in self._counting("suspected") for pattern in part]
+        which = "suspected patterns" if self.before is None else "new or worse suspected patterns"
+        named = f": {_some([name_of(pattern) for pattern in patterns])}" if patterns else ""
+        return self.now.shares.suspected(in_patterns([p.id for p in patterns]), f"{which}{named}.")
 
 
-def _limited(
-    name: str, share: Interval, limit: float, detail: str, noisy: Interval, before: Interval | None
-) -> Rule:
-    """Fail only when the whole interval is over the limit, and worse than any baseline."""
-    status: RuleStatus
-    if share.estimate <= limit:
-        status = "pass"
-    elif before is not None and not exceeds(noisy, before):
-        status, detail = "pass", f"{detail} That is over the limit, but no worse than the baseline."
-    elif share.low > limit:
-        status = "fail"
-    else:
-        status, detail = "inconclusive", f"{detail} The limit lies inside the interval."
-    return Rule(
-        name=name,
-        status=status,
-        value=share.estimate,
-        interval=share,
-        limit=limit,
-        baseline=before.estimate if before else None,
-        detail=detail,
-    )
-
-
-def _counted(rows: int, of: int, run: Run) -> Interval:
-    """A share of the dataset: exact if all of it was audited."""
-    share = rows / of if of else 0.0
-    if is_whole(run) or not of:
-        return Interval(low=share, estimate=share, high=share)
-    return wilson(rows, of).model_copy(update={"estimate": share})
-
-
-def _flagged_rows(found: Findings) -> int:
-    return found.samples.filter(FLAGGED).height
-
-
-def _false_share_after_waivers(run: Run, found: Findings, standing: Findings) -> Interval | None:
-    """The estimate, less the rows that are flagged for nothing but waived claims."""
-    if run.false_share is None:
-        return None
-    excused = _flagged_rows(found) - _flagged_rows(standing)
-    share = excused / max(run.counts.passed + run.counts.flagged, 1)
-    return Interval(**{end: max(value - share, 0) for end, value in run.false_share})
+def _with_rows(patterns: list[Pattern]) -> str:
+    return _some([f"{name_of(pattern)} ({pattern.rows:,} rows)" for pattern in patterns])
 
 
 def _some(names: list[str], separator: str = ", ") -> str:

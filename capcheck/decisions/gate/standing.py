@@ -1,0 +1,146 @@
+"""A run as the gate sees it: after a review, and under a policy's waivers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from capcheck.core.findings import Interval, Pattern
+from capcheck.decisions.gate.limits import Measure
+from capcheck.decisions.gate.policy import Policy
+from capcheck.decisions.gate.result import Waived
+from capcheck.decisions.gate.shares import CLAIMLESS, UNSCORED, Shares, allowing_for
+from capcheck.runs import reviewed_shares
+from capcheck.runs.folder import Run
+from capcheck.runs.review import FLAGGED, Findings, Review, findings_of
+
+# With so many answers and none a no, it is 95% sure that under a tenth of the claims are false.
+FEWEST_ANSWERS = 30
+REVIEW = "review the report's random sample and gate again with --review"
+AUDIT_AGAIN = "Audit the data again with this version of capcheck."
+
+
+def is_whole(run: Run) -> bool:
+    """Whether every row that could be read was audited."""
+    dataset = run.record.dataset
+    return dataset.selection == "all" or dataset.total_rows == run.counts.rows
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: Run
+    policy: Policy
+    review: Review | None = None
+
+    @cached_property
+    def released(self) -> bool:
+        """Whether the run is from before probabilities, defects and unchecked text were stored."""
+        return self.run.record.cuts is None and self.run.samples["defects"].is_null().all()
+
+    @cached_property
+    def reviewed(self) -> Findings:
+        return findings_of(self.run, self.review)
+
+    @cached_property
+    def live(self) -> list[Pattern]:
+        return [pattern for pattern in self.reviewed.patterns if pattern.status != "dismissed"]
+
+    @cached_property
+    def waived(self) -> list[Waived]:
+        return [
+            Waived(
+                pattern=one.id,
+                claim=one.claim,
+                kind=one.kind,
+                trigger=one.trigger,
+                reason=waiver.reason,
+            )
+            for one in self.live
+            if (waiver := next((w for w in self.policy.waive if w.covers(one)), None))
+        ]
+
+    @cached_property
+    def findings(self) -> Findings:
+        ids = [entry.pattern for entry in self.waived]
+        return self.reviewed.without(ids) if ids else self.reviewed
+
+    @cached_property
+    def shares(self) -> Shares:
+        """A policy that allows more unchecked rows than the default has accepted their risk."""
+        own, usual = self.policy, Policy()
+        unscored = UNSCORED & (own.max_unscored_share <= usual.max_unscored_share)
+        claimless = CLAIMLESS & (own.max_unchecked_share <= usual.max_unchecked_share)
+        unknown = (unscored | claimless) & (not self.released)
+        return Shares(self.findings.samples, self.findings.claims, not is_whole(self.run), unknown)
+
+    def flagged_share(self) -> Measure:
+        return self.shares.flagged(self.run.counts.flagged)
+
+    def false_share(self) -> Measure:
+        flagged = [len(found.samples.filter(FLAGGED)) for found in (self.reviewed, self.findings)]
+        rows = max(len(self.shares.checked), 1)
+        measure = self._estimate(
+            reviewed_shares.false_share(self.run, self.review),
+            "captions hold a false claim",
+            waived=(flagged[0] - flagged[1]) / rows,
+            claims_each=len(self._probabilities) / rows,
+        )
+        return self.shares.with_unknown_rows(measure)
+
+    def false_claim_share(self) -> Measure:
+        before = self._probabilities
+        after = _probabilities(self.findings) if self.waived else before
+        return self._estimate(
+            reviewed_shares.false_claim_share(self.run, self.review),
+            "claims are false",
+            waived=float(before.sum() - after.sum()) / max(len(before), 1),
+        )
+
+    def _estimate(
+        self, share: reviewed_shares.Share, what: str, waived: float, claims_each: float = 1
+    ) -> Measure:
+        if share.interval is None:
+            remedy = AUDIT_AGAIN if self.released else "Use a detector that scores claims."
+            return Measure(None, f"It was not measured how many {what}.", remedy)
+        interval = Interval(**{end: max(value - waived, 0) for end, value in share.interval})
+        detail = f"An estimated {interval.estimate:.0%} of {what}"
+        detail += ", besides what is waived" if waived > 0 else ""
+        if share.decisions:
+            detail += f", by {share.decisions:,} decisions on a random sample"
+            remedy = "Repair the data, or decide more of the report's random sample."
+        elif unanswered := self._unanswered():
+            interval = allowing_for(interval, 1 - (1 - unanswered) ** claims_each)
+            remedy = (
+                "Too few random claims were answered by a judge that passed its controls, so what "
+                f"the detector misses is unknown. Use another --judge or more --judge-budget, or "
+                f"{REVIEW}."
+            )
+        else:
+            remedy = f"The limit lies inside the interval. Repair the data, or {REVIEW}."
+        return self.shares.estimated(interval, f"{detail}.", remedy)
+
+    def _unanswered(self) -> float:
+        """The share of the judge's random sample that is missing, where the estimate rests on it.
+
+        A profile that was fitted to labels knows what its detector misses. Otherwise only a second
+        opinion can tell.
+        """
+        record = self.run.record
+        if self.released or (record.calibration and record.calibration.fitted):
+            return 0
+        if record.judge_check is None or record.judge_check.status != "ok":
+            return 1
+        answers = self.run.answers.filter(purpose="sample")["probability"]
+        # The sample takes a few claims of each image, so a small set gives at least one each.
+        needed = min(FEWEST_ANSWERS, self.shares.checked["image_key"].n_unique())
+        return 1 - answers.count() / max(len(answers), needed, 1)
+
+    @cached_property
+    def _probabilities(self) -> pl.Series:
+        return _probabilities(self.reviewed)
+
+
+def _probabilities(found: Findings) -> pl.Series:
+    """Of each distinct claim that was checked."""
+    claims = found.claims.unique(["sample_id", "concept", "kind"], keep="first")
+    return claims.select("p_false").collect().to_series().drop_nulls()
