@@ -5,7 +5,7 @@ import json
 import pytest
 
 from capcheck.benchmarks import timing
-from capcheck.benchmarks.speed import trials
+from capcheck.benchmarks.speed import single_pairs, trials
 from capcheck.models.runtime import Runtime
 from tests import world
 
@@ -46,7 +46,8 @@ def started(monkeypatch):
     log = []
 
     def run(work, *arguments):
-        log.append("scan" if work is trials.time_scan else "same" if arguments[-1] else "usual")
+        names = {trials.time_scan: "scan", single_pairs.time_single_pairs: "checker"}
+        log.append(names.get(work, "same" if arguments[-1] else "usual"))
         return work(*arguments)
 
     monkeypatch.setattr(timing, "in_new_process", run)
@@ -65,21 +66,24 @@ def test_contenders_alternate_from_cold_caches_and_resume(cli, checkpoint, start
 
     result = cli(*command)
     assert result.exit_code == 0, result.output
-    assert started == ["scan", "same", "usual", "usual", "same", "scan", "scan"]
+    assert started == ["scan", "same", "usual", "usual", "same", "scan", "scan", "checker"]
     assert "12 pairs" in result.output
     saved = json.loads((tmp_path / "out/results.json").read_text())
     texts = {name: {one["texts"] for one in found} for name, found in saved["trials"].items()}
     assert texts["capcheck"] == texts["loop, same texts"] != texts["usual loop"]
-    speeds, ratios, _, fidelity = ({r[0]: r[1:] for r in one["rows"]} for one in saved["tables"])
+    tables = ({row[0]: row[1:] for row in one["rows"]} for one in saved["tables"])
+    speeds, ratios, _, single, fidelity = tables
+    seconds, times = single["Checker.check"]
+    assert times == pytest.approx(seconds / single["scan"][0])
     assert speeds["capcheck"][2] > speeds["capcheck"][0]
     assert ratios["usual loop"][0] == pytest.approx(speeds["capcheck"][0] / speeds["usual loop"][0])
     assert 0.99 < fidelity["Mean cosine of images"][0] < 1 - 1e-6
     assert fidelity["Claim AUROC, tuned"] == pytest.approx(fidelity["Claim AUROC, float"], abs=0.1)
 
     assert cli(*command).exit_code == 0
-    assert len(started) == 7
+    assert len(started) == 8
     assert cli(*command, "--limit", 2, "--rounds", 1, "--no-fidelity").exit_code == 0
-    assert started[7:] == ["scan", "same", "usual"]
+    assert started[8:] == ["scan", "same", "usual", "checker"]
 
 
 def test_the_plain_loop_computes_the_encoders_cosines(checkpoint, monkeypatch, tmp_path):

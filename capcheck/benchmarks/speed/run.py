@@ -16,6 +16,7 @@ from capcheck.benchmarks import timing
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.speed.fidelity import fidelity
+from capcheck.benchmarks.speed.single_pairs import SinglePairs, time_single_pairs
 from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import BadImage, CapcheckError
@@ -30,6 +31,7 @@ from capcheck.reports.tables import Table
 
 SCAN, SAME, USUAL, FLOAT = "capcheck", "loop, same texts", "usual loop", "capcheck, float"
 FLOAT_RUNTIME = "cpu-float"
+SINGLE_PAIRS = 128
 NOTES = (
     "Each trial starts in a new process with empty caches, and uses one caption of each image.",
     "Rates are medians over the rounds, and leave out loading the model. With the vocabulary "
@@ -60,7 +62,8 @@ def run_speed(
         trials: dict[str, list[Trial]] = defaultdict(list)
         for name, number in _turns(plan.rounds) + [(FLOAT, 1)] * compared:
             trials[name].append(_resume(name, number, pairs, plan.encoder, runtime, folder))
-    tables = [_speeds(trials, len(pairs)), _ratios(trials), _steps(trials)]
+        single = _single_pairs(pairs, plan.encoder, runtime, folder / "checker.json")
+    tables = [_speeds(trials, len(pairs)), _ratios(trials), _steps(trials), single]
     if compared:
         figures = fidelity(_place(folder, SCAN, 1), _place(folder, FLOAT, 1), pairs, labels)
         rows = [[name, value] for name, value in figures.items()]
@@ -125,6 +128,21 @@ def _resume(
         trial = timing.in_new_process(time_scan, pairs, spec, runtime, place)
     write_atomic(place / "trial.json", trial.model_dump_json(indent=1))
     return trial
+
+
+def _single_pairs(pairs: Sequence[Pair], spec: str, runtime: str, file: Path) -> Table:
+    try:
+        taken = SinglePairs.model_validate_json(file.read_bytes())
+    except (OSError, ValueError):
+        say("Checker")
+        taken = timing.in_new_process(time_single_pairs, pairs[:SINGLE_PAIRS], spec, runtime)
+        write_atomic(file, taken.model_dump_json(indent=1))
+    rows: list[list[Any]] = [
+        [name, seconds, seconds / taken.scan]
+        for name, seconds in (("scan", taken.scan), ("Checker.check", taken.checker))
+    ]
+    note = f"Warm, on the first {len(pairs[:SINGLE_PAIRS]):,} pairs, and with no second looks."
+    return Table("One pair at a time", ["", "CPU seconds a pair", "Times the scan's"], rows, note)
 
 
 def _seconds(trials: Sequence[Trial], warm: bool) -> float:
