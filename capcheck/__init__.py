@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from capcheck.core.errors import CapcheckError
     from capcheck.core.types import Thresholds
     from capcheck.decisions.compare.comparison import compare
-    from capcheck.decisions.export.clean_copy import export
     from capcheck.decisions.gate.rules import gate
     from capcheck.detectors.protocols import Answer, Assessment, Detector, Judge
+    from capcheck.exporting import export
     from capcheck.models.hosted import Hosted
     from capcheck.runs.folder import Run
     from capcheck.summarizers.protocols import Summarizer, Summary
@@ -32,7 +32,7 @@ _HOMES = {
     "api": ("audit", "load"),
     "auditor.checker": ("Checker",),
     "decisions.compare.comparison": ("compare",),
-    "decisions.export.clean_copy": ("export",),
+    "exporting": ("export",),
     "decisions.gate.rules": ("gate",),
     "runs.folder": ("Run",),
     "core.errors": ("CapcheckError",),

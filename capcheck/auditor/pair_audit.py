@@ -50,11 +50,10 @@ class PairAudit:
     def __call__(self, samples: Sequence[Sample]) -> list[Result]:
         scores = self.scanner.score(samples)
         results = self._results(self._decide(scores, samples))
-        if self.calibration.source != "trusted" and "report" in scores.samples["style"]:
+        if self.calibration.source != "trusted":
             # Thresholds that were set on photos say nothing about radiographs.
-            unchecked = self._results(verdicts.pass_nothing(scores))
-            styles = zip(scores.samples["style"], results, unchecked, strict=True)
-            results = [none if style == "report" else own for style, own, none in styles]
+            styles = zip(results, scores.samples["style"], strict=True)
+            results = [_unchecked(one) if style == "report" else one for one, style in styles]
         if self.cache.size() > self.cache.cap:  # A stream may never end.
             self.cache.prune(int(TRIMMED_SHARE * self.cache.cap))
         return results
@@ -96,11 +95,10 @@ class PairAudit:
     def _results(self, decided: Scores) -> list[Result]:
         claims = defaultdict(list)
         for row in decided.claims.iter_rows(named=True):
-            claims[row["sample_id"]].append(CheckedClaim(*map(row.get, _CLAIM_FIELDS)))
+            claims[row["sample_id"]].append(CheckedClaim(*(row[name] for name in _CLAIM_FIELDS)))
         return [
             Result(
-                **{name: row.get(name) for name in ("caption", "status", "reason", "p_false")},
-                score=row["score"],
+                **{name: row[name] for name in ("caption", "status", "reason", "score", "p_false")},
                 defects=row["defects"] or [],
                 claims=claims[row["id"]],
                 repaired=self._repaired(row, claims[row["id"]]),
@@ -109,7 +107,7 @@ class PairAudit:
         ]
 
     def _repaired(self, row: dict[str, Any], claims: list[CheckedClaim]) -> str | None:
-        is_checked = "p_false" in row and (row["style"] != "foreign" or row["p_false"] is not None)
+        is_checked = row["style"] != "foreign" or row["p_false"] is not None
         fits = row["score"] is not None and row["score"] >= self.calibration.caption
         if not (is_checked and fits) and row["style"] != "subject":
             return None
@@ -121,4 +119,12 @@ class PairAudit:
             for cut in (self._cut_above, max(self._cut_above, self.models.profile.cuts.unsupported))
         ]
         cleaned = self._cleaner.clean(row["caption"], row["style"], bool(row["defects"]), choices)
-        return cleaned and cleaned.caption
+        return cleaned.caption if cleaned else None
+
+
+def _unchecked(result: Result) -> Result:
+    if result.score is None:
+        return result
+    claims = [replace(one, verdict="unchecked", p_false=None, reason=None) for one in result.claims]
+    unscored = replace(result, status="unscored", reason=verdicts.CANNOT_CHECK, p_false=None)
+    return replace(unscored, claims=claims, repaired=None)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from capcheck.cli.hosting import hosted_options
 from capcheck.cli.options import FILE
 
 if TYPE_CHECKING:
@@ -42,16 +43,22 @@ if TYPE_CHECKING:
     "--never-drop", is_flag=True, help="Repair, and keep the rows that no repair can save."
 )
 @click.option("--best", is_flag=True, help="Keep only each image's best caption.")
+@click.option(
+    "--rewrite",
+    metavar="SPEC",
+    help="Repair, and use this chat model's rewrite of a flagged caption where it beats the cut.",
+)
 @click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")
+@hosted_options
 def command(run: Path, out: Path | None, **options: Any) -> None:
     """Write a clean copy of an audited dataset, in its own layout.
 
     Unscored and unaudited rows are left out. The source is never changed.
     """
     from capcheck.core.text import printable_line
-    from capcheck.decisions.export.clean_copy import export
+    from capcheck.exporting import export
 
     result = export(run, out, **options)
     lines = [f"{result.kept:>9,} kept unchanged"]
@@ -61,6 +68,10 @@ def command(run: Path, out: Path | None, **options: Any) -> None:
     lines += [f"{'':>10}{rows:,} {reason}" for reason, rows in result.dropped_by_reason.items()]
     if result.unaudited:
         lines.append(f"{result.unaudited:>9,} unaudited, and left out")
+    if model := result.rewriter:
+        cost = "" if model.cost is None else f", at a cost of {model.cost:.4g}"
+        lines += ["", f"Rewrites by {model.spec}{cost}:"]
+        lines += [f"{rows:>9,} {outcome}" for outcome, rows in result.rewrites.items()]
     if options["dry_run"]:
         for before, after in result.examples:
             lines += ["", f"  - {' '.join(before.split())}", f"  + {' '.join(after.split())}"]

@@ -50,9 +50,9 @@ def share(value: float | None) -> str | None:
 
 
 def _about(interval: Interval | None) -> str | None:
-    return interval and "{estimate:.0%} (plausibly {low:.0%} to {high:.0%})".format(
-        **dict(interval)
-    )
+    if interval is None:
+        return None
+    return f"{interval.estimate:.0%} (plausibly {interval.low:.0%} to {interval.high:.0%})"
 
 
 @cache

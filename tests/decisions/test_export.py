@@ -7,11 +7,11 @@ from dataclasses import asdict
 import pytest
 from PIL import Image
 
+from capcheck import export
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import ReadOptions, open_dataset
-from capcheck.decisions.export.clean_copy import export
 from tests.made_runs import pattern, save, write_review
 
 PATTERN = "bottle-kitchen"
@@ -272,7 +272,7 @@ def test_a_killed_export_leaves_no_copy_and_a_rerun_completes(data, tmp_path):
         "import os, sys; from importlib import import_module;"
         "module = import_module('capcheck.decisions.export.clean_copy');"
         "module._write_books = lambda *_: os._exit(9);"
-        "module.export(*sys.argv[1:], drop='patterns')"
+        "import_module('capcheck').export(*sys.argv[1:], drop='patterns')"
     )
     assert subprocess.run([sys.executable, "-c", script, run.path, out]).returncode == 9
     assert not out.exists()

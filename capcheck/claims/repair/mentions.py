@@ -29,7 +29,7 @@ class Mention:
 class Edit:
     part: str
     """tag, attribute, item, phrase, clause or sentence; dangling for what depended on a cut; mend
-    for a defect."""
+    for a defect; rewrite for a model's new caption."""
     claim: str | None
     removed: str
     inserted: str = ""

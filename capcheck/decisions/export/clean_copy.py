@@ -1,24 +1,25 @@
 """A clean copy of an audited dataset, with a manifest that accounts for every row."""
 
 import json
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 from pydantic import BaseModel
 
-from capcheck.claims.repair.cleaning import Cleaner, check_options
+from capcheck.claims.repair.cleaning import Cleaner
 from capcheck.core.errors import CapcheckError
+from capcheck.core.types import ModelInfo
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
 from capcheck.decisions.export.best import only_best
 from capcheck.decisions.export.destination import appearing, check_out
+from capcheck.decisions.export.options import Options
+from capcheck.decisions.export.rewriting import USED, Rewriter, drafts_of, rewritten
 from capcheck.decisions.export.row_actions import Entry, RowActions
 from capcheck.decisions.export.trade import Trade, trades
 from capcheck.decisions.gate.rules import interrupted, name_of
@@ -26,9 +27,7 @@ from capcheck.runs.folder import Run
 from capcheck.runs.review import (
     Findings,
     Review,
-    RunLike,
     among,
-    as_run,
     findings_of,
     in_patterns,
     read_review,
@@ -64,82 +63,78 @@ class Export(BaseModel):
     """The probability of being false from which claims were cut."""
     trades: list[Trade] = []
     """In a dry run of a repair, what other cuts would do."""
+    rewrites: dict[str, int] = {}
+    """How many of a model's rewrites were "used", and how many were not, by cause."""
+    rewriter: ModelInfo | None = None
     notes: list[str] = []
 
 
-def export(
-    run: RunLike,
-    out: str | os.PathLike[str] | None = None,
-    *,
-    drop: Literal["flagged", "patterns"] = "flagged",
-    patterns: Sequence[str] = (),
-    repair: bool = False,
-    cut_above: float | None = None,
-    keep_tags: int = 0,
-    never_drop: bool = False,
-    best: bool = False,
-    lists: bool = False,
-    review: str | os.PathLike[str] | None = None,
-    dry_run: bool = False,
+def clean_copy(
+    run: Run, out: Path | None, options: Options, load_rewriter: Callable[[str], Rewriter]
 ) -> Export:
-    """Write the rows that are fit to train on to the new folder `out`, in the source's layout.
-
-    `drop` picks the flagged rows or only the rows of confirmed patterns; `patterns` picks only the
-    rows of these ids. `repair` cuts their false claims instead, where it can: those at least
-    `cut_above` likely to be false, but for the first `keep_tags` tags. `never_drop` keeps the rows
-    that no repair can save. These three imply `repair`. `lists` writes `keep.jsonl` and
-    `drop.jsonl` in place of a copy. Unscored and unaudited rows are left out.
-    `best` keeps only each image's best caption.
-    """
-    check_options(cut_above, keep_tags)
-    run = as_run(run)
-    _check_run(run, copying=not lists and not dry_run)
-    if drop not in ("flagged", "patterns"):
-        raise CapcheckError(f"`drop` is {drop!r}: give 'flagged' or 'patterns'.")
+    _check_run(run, options)
     if out is not None:
-        check_out(Path(out), run)
-    elif not dry_run:
+        check_out(out, run)
+    elif not options.dry_run:
         raise CapcheckError("Name the folder to write with -o OUT, or preview with --dry-run.")
-    decisions = None if review is None else read_review(review, run)
-    found = findings_of(run, decisions)
-    named = [patterns] if isinstance(patterns, str) else list(patterns)
-    chosen = _chosen(found, named)
-    only_patterns = drop == "patterns" or bool(named)
-    cleared, protected = _cleared(found, decisions, chosen), run.record.settings.get("ignore", ())
-    repair = repair or cut_above is not None or keep_tags > 0 or never_drop
-    cut = _cut(run, cut_above, only_patterns) if repair else None
-    cleaner = Cleaner(protected, keep_tags)
-    actions = RowActions(found, chosen, only_patterns, repair, cleared, cleaner, cut, never_drop)
+    actions, lists = _plan(run, options), options.lists
 
     with ExitStack() as stack:
         dataset = stack.enter_context(audited_data.reopen(run)) if run.record.dataset.data else None
         if dataset is not None:
             audited_data.check_fingerprints(run, dataset)
         entries = list(actions.entries())
-        if best:
-            entries = only_best(entries, run, found, cut)
-        if dry_run or out is None:
+        if options.best:
+            entries = only_best(entries, run, actions.findings, actions.cut_above)
+        # With `best`, a rewrite that saved a row would give its image a second caption.
+        open_ = (entry for entry in entries if not (options.best and entry.action == "dropped"))
+        drafts = [] if options.rewrite is None else drafts_of(open_, actions)
+        if options.dry_run or out is None:
             result = _summary(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
+            if options.rewrite is not None:
+                result.notes.append(f"--rewrite would send {len(drafts):,} captions to its model.")
             return result.model_copy(update={"trades": trades(actions)})
+        rewriter = None
+        if options.rewrite is not None and dataset is not None:
+            rewriter = load_rewriter(options.rewrite)
+            better = rewritten(drafts, actions.cleaner, rewriter, dataset.read_image)
+            entries = [better.get(entry.id, entry) for entry in entries]
         keep = {e.id: e.repaired_caption for e in entries if e.action != "dropped"}
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
-        scratch = stack.enter_context(appearing(Path(out)))
-        left_out = dataset.write(scratch, keep, best) if dataset is not None and not lists else []
+        scratch = stack.enter_context(appearing(out))
+        left_out = [] if dataset is None or lists else dataset.write(scratch, keep, options.best)
         if dataset is not None:
             # After the copy, so that a change made while it was written is caught too.
             audited_data.check_rows(run, dataset)
         books = Path() if lists else Path(BOOKS)
         unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
         result = _summary(run, actions, entries, unaudited)
+        result.rewriter = rewriter.info if rewriter else None
         result.notes += _list_left_out(scratch / books, left_out)
         # Examples quote false words, and paths would go stale when the folder moves.
         stored = result.model_dump_json(indent=2, exclude={"examples", "trades", "out", "manifest"})
         (scratch / books / SUMMARY).write_text(stored, encoding="utf-8")
-    return result.model_copy(update={"out": Path(out), "manifest": Path(out) / books / MANIFEST})
+    return result.model_copy(update={"out": out, "manifest": out / books / MANIFEST})
 
 
-def _check_run(run: Run, copying: bool) -> None:
+def _plan(run: Run, options: Options) -> RowActions:
+    decisions = None if options.review is None else read_review(options.review, run)
+    found = findings_of(run, decisions)
+    chosen = _chosen(found, list(options.patterns))
+    return RowActions(
+        found,
+        chosen,
+        options.only_patterns,
+        options.repairs,
+        cleared=_cleared(found, decisions, chosen),
+        cleaner=Cleaner(run.record.settings.get("ignore", ()), options.keep_tags),
+        cut_above=_cut(run, options.cut_above, options.only_patterns) if options.repairs else None,
+        never_drop=options.never_drop,
+    )
+
+
+def _check_run(run: Run, options: Options) -> None:
     if interrupted(run):
         raise CapcheckError(f"The audit of {run.path} did not finish. Run it again, then export.")
     if run.record.alignment.status == "failed":
@@ -148,7 +143,14 @@ def _check_run(run: Run, copying: bool) -> None:
             "called clean. Check that captions and images line up, or audit with models that "
             "suit this domain."
         )
-    if copying and not run.record.dataset.data:
+    if run.record.dataset.data or options.dry_run:
+        return
+    if options.rewrite is not None:
+        raise CapcheckError(
+            f"{run.path} audited pairs passed from Python, so it has no images to check a rewrite "
+            "against. Save the pairs as files and audit those, or use --repair."
+        )
+    if not options.lists:
         raise CapcheckError(
             f"{run.path} audited pairs passed from Python, so there are no files to copy. "
             "Use --lists (lists=True) to get the rows to keep and to drop."
@@ -231,6 +233,7 @@ def _list_left_out(folder: Path, left_out: list[Ignored]) -> list[str]:
 def _summary(run: Run, plan: RowActions, entries: list[Entry], unaudited: int) -> Export:
     actions = Counter(entry.action for entry in entries)
     reasons = Counter((e.reason or "").partition(":")[0] for e in entries if e.action == "dropped")
+    rewrites = Counter(e.rewrite.partition(":")[0] for e in entries if e.rewrite)
     examples = [(e.caption or "", e.repaired_caption) for e in entries if e.repaired_caption]
     return Export(
         run=str(run.path.resolve()),
@@ -242,6 +245,7 @@ def _summary(run: Run, plan: RowActions, entries: list[Entry], unaudited: int) -
         dropped_by_reason=dict(reasons.most_common()),
         examples=examples[:EXAMPLES],
         cut_above=plan.cut_above,
+        rewrites=dict(rewrites.most_common()),
         notes=_notes(run, plan, entries),
     )
 
@@ -271,7 +275,7 @@ def _notes(run: Run, plan: RowActions, entries: list[Entry]) -> list[str]:
         spared = [
             own.id
             for own, other in zip(entries, strict, strict=True)
-            if other.action == "dropped" != own.action
+            if other.action == "dropped" != own.action and own.rewrite != USED
         ]
         if spared:
             notes.append(f"Look at the rows that only --never-drop kept: {listed(spared)}.")

@@ -13,7 +13,6 @@ from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patter
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
 
-NO_CUT = "no clean cut"
 # The causes for which a row is unscored although nothing is known against its image.
 _CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English")
 
@@ -34,6 +33,10 @@ class Entry:
     caption: str | None = None
     repaired_caption: str | None = None
     edits: list[Edit] = field(default_factory=list)
+    cut_caption: str | None = None
+    rewritten_caption: str | None = None
+    rewrite: str | None = None
+    """Where a model wrote a rival to the cut: "used", or why it was not."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,15 @@ class RowActions:
     def entries(self) -> Iterator[Entry]:
         rows = self.findings.samples.with_columns(targeted=self._targeted())
         ids = rows.filter(pl.col("targeted") & self.repair)["id"]
-        wanted = self._mentions(ids, self._is_false())
+        wanted = self.to_cut(ids)
         sure = replace(self, cut_above=None)._is_false()
         needed = self._mentions(ids, self._is_false() & sure)
         for row in rows.iter_rows(named=True):
             yield self._entry(row, wanted.get(row["id"], []), needed.get(row["id"], []))
+
+    def to_cut(self, ids: pl.Series) -> dict[str, list[Mention]]:
+        """These rows' claims, of which the false ones are those that a repair tries to cut."""
+        return self._mentions(ids, self._is_false())
 
     def _targeted(self) -> pl.Expr:
         member = in_patterns(self.patterns)
@@ -110,7 +117,7 @@ class RowActions:
         choices = [wanted, needed, []] if self.never_drop else [wanted, needed]
         cleaned = self.cleaner.clean(row["caption"], row["style"], bool(kept.defects), choices)
         if cleaned is None:
-            return kept if self.never_drop else _dropped(kept, f"{NO_CUT}: {reason}")
+            return kept if self.never_drop else _dropped(kept, f"no clean cut: {reason}")
         if cleaned.caption == row["caption"]:
             return kept
         repaired = replace(kept, action="repaired", reason=reason)
