@@ -216,10 +216,15 @@ def test_the_guides_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):
+        if language == "toml":
+            Path("policy.toml").write_text(code)
+            verdict = capcheck.gate("run", "policy.toml")
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
             result = cli(*shlex.split(line)[1:])
             assert result.exit_code == 0, result.output
     assert (names["worst"], names["winner"]) == ("south", "new")
+    assert [one.name for one in names["ranking"].standings] == ["cleaned", "new", "old"]
+    assert [r.status for r in verdict.rules if r.name == "group_flagged_share"] == ["pass", "fail"]
     assert len((tmp_path / "best/recaptioned.jsonl").read_text().splitlines()) == 48

@@ -6,6 +6,17 @@ from capcheck.core.findings import Interval
 
 CAPTION_COLUMN = "caption_column"
 """The grouping by the column that a caption came from, where several were read."""
+_NAME_LENGTH = 80
+
+
+def group_name(value: str | None) -> str:
+    """Short and on one line, whatever a cell holds."""
+    name = "(none)" if value is None else " ".join(value.split())
+    return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
+
+
+def group_label(column: str, value: str | None) -> str:
+    return f"{'caption column' if column == CAPTION_COLUMN else column} {group_name(value)}"
 
 
 class Group(BaseModel):
@@ -27,8 +38,16 @@ class Group(BaseModel):
     patterns: dict[str, int] = {}
     """Rows, by the id of a confirmed or suspected pattern."""
 
+    @property
+    def name(self) -> str:
+        return group_name(self.value)
 
-class Standing(BaseModel):
+    @property
+    def label(self) -> str:
+        return group_label(self.column, self.value)
+
+
+class Ranked(BaseModel):
     """One source of captions, over all of its own images."""
 
     name: str
@@ -51,7 +70,7 @@ class Difference(BaseModel):
 
 
 class Ranking(BaseModel):
-    standings: list[Standing]
+    standings: list[Ranked]
     """The most accurate first."""
     differences: list[Difference]
     winner: str | None

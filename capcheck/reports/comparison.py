@@ -5,12 +5,17 @@ from capcheck.core.text import printable_line
 from capcheck.decisions.changes import PatternChange
 from capcheck.decisions.compare.comparison import Comparison, ShareChange
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement
+from capcheck.reports.changed_rows import changes_table
+from capcheck.reports.groups import ranking_table
 from capcheck.reports.tables import Table, print_tables
 
 DISAGREEMENTS_SHOWN = 10
+CHANGES_SHOWN = 3
 
 
 def print_comparison(comparison: Comparison) -> None:
+    if comparison.ranking:
+        print_tables([ranking_table(comparison.ranking)])
     print(printable_line(f"A: {comparison.run_a}"))
     print(printable_line(f"B: {comparison.run_b}"), end="\n\n")
     print_tables([_shares("Shares", "Share", comparison.shares)])
@@ -20,6 +25,7 @@ def print_comparison(comparison: Comparison) -> None:
         print_tables([_patterns(comparison.patterns)])
     else:
         print("Neither run has a confirmed or suspected pattern.\n")
+    print_tables(changes_table(rows, CHANGES_SHOWN) for rows in comparison.changed if rows.counts)
     if comparison.judges:
         print_tables(_judges(comparison.judges))
     for note in comparison.notes:

@@ -6,23 +6,14 @@ from dataclasses import dataclass
 from capcheck.core.findings import Interval
 from capcheck.core.groups import CAPTION_COLUMN, Difference, Group, Ranking
 from capcheck.reports.tables import Table
-from capcheck.reports.words import (
-    count,
-    group_name,
-    pattern_name,
-    percent,
-    percent_range,
-    shorten,
-)
+from capcheck.reports.words import count, pattern_name, percent, percent_range
 from capcheck.runs.record import RunRecord
 
 FAULTS_NAMED = 3
-NAME_LENGTH = 60
 
 
 @dataclass(frozen=True)
 class Line:
-    name: str
     group: Group
     faults: str
 
@@ -45,7 +36,7 @@ class Grouping:
         columns = ["", "Rows", "Flagged", "Unscored", "False claims", "Defects and patterns"]
         rows = [
             [
-                line.name,
+                group.name,
                 group.rows,
                 None if group.flagged_share is None else percent(group.flagged_share),
                 group.unscored,
@@ -70,14 +61,10 @@ def groupings(record: RunRecord, most: int) -> list[Grouping]:
             f"And {count(len(rest), 'more value')}, with {count(sum(g.rows for g in rest), 'row')} "
             f"of which {sum(g.flagged for g in rest):,} are flagged. audit.json lists them all."
         )
-        lines = [Line(_name(g.value), g, _faults(g, record)) for g in groups[:most]]
-        what = "caption column" if column == CAPTION_COLUMN else _name(column)
+        lines = [Line(g, _faults(g, record)) for g in groups[:most]]
+        what = "caption column" if column == CAPTION_COLUMN else column
         found.append(Grouping(f"By {what}, the worst first", lines, note if rest else ""))
     return found
-
-
-def _name(value: str | None) -> str:
-    return shorten(" ".join(group_name(value).split()), NAME_LENGTH)
 
 
 def _faults(group: Group, record: RunRecord) -> str:

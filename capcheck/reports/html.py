@@ -13,13 +13,12 @@ from capcheck.reports.image_map import image_map
 from capcheck.reports.page import render
 from capcheck.reports.pictures import Album
 from capcheck.reports.rows import Rows
+from capcheck.reports.selection import MOST_GROUPS
 from capcheck.reports.shares import shares_of
 from capcheck.reports.thumbnails import load_thumbnails
 from capcheck.reports.words import without_secrets
 from capcheck.runs.folder import Run
 from capcheck.runs.review import read_review
-
-MOST_GROUPS = 25
 
 
 def write_report(

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from capcheck.core.findings import Pattern
+from capcheck.core.groups import group_label
 from capcheck.core.types import Span
 from capcheck.reports.captions import Mark, Piece, excerpt, marked
 from capcheck.reports.findings import VERDICT, Finder, Finding, chance_of
@@ -114,6 +115,7 @@ class Rows:
             "score": _rounded(sample["score"]),
             "chance": chance_of(sample),
             "patterns": sample["patterns"] or [],
+            "groups": [readable(group_label(**group)) for group in sample["groups"] or ()],
             "defects": sample["defects"] or [],
             "unchecked": bool(sample["unchecked"]) and sample["status"] != "unscored",
             "pieces": marked(sample["caption"] or "", marks, (0, CAPTION_CHARACTERS)),

@@ -6,6 +6,7 @@ import polars as pl
 
 from capcheck.core.findings import Pattern
 from capcheck.runs.folder import Run
+from capcheck.runs.groups import memberships
 from capcheck.runs.review import among
 
 # With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
@@ -16,6 +17,8 @@ GALLERY_ROWS = 300
 PATTERN_ROWS = 150
 LOWEST_ROWS = 100
 FLAGGED_ROWS = 100
+GROUP_ROWS = 100
+MOST_GROUPS = 25
 DEFECT_ROWS = 50
 JUDGED_ROWS = 30
 PARTLY_CHECKED_ROWS = 20
@@ -69,6 +72,7 @@ def shown_rows(run: Run) -> pl.DataFrame:
         _in_galleries(run, rows).head(GALLERY_ROWS),
         _in_turn(_in_patterns(run, rows), pl.col("patterns")).head(PATTERN_ROWS),
         _in_turn(broken, pl.col("defects")).head(DEFECT_ROWS),
+        _in_groups(run, rows).head(GROUP_ROWS),
         flagged.sort("score", "position", nulls_last=True).head(LOWEST_ROWS),
         _in_turn(unscored, CAUSE).head(UNSCORED_ROWS),
         rows.filter(PARTLY_CHECKED).head(PARTLY_CHECKED_ROWS),
@@ -90,6 +94,17 @@ def ranked_causes(run: Run) -> list[tuple[str, int]]:
 def shown_points(run: Run) -> pl.DataFrame:
     placed = run.map.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
     return placed.sort("image_key").head(MOST_POINTS)
+
+
+def _in_groups(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    """Those of the groups on the chart that did not pass."""
+    schema = {"column": pl.String, "value": pl.String}
+    listed = pl.DataFrame([(one.column, one.value) for one in run.groups], schema, orient="row")
+    charted = listed.filter(pl.int_range(pl.len()).over("column") < MOST_GROUPS)
+    own = memberships(rows.filter(pl.col("status") != "passed")).join(
+        charted, on=list(schema), how="semi", nulls_equal=True, maintain_order="left"
+    )
+    return _in_turn(own, pl.struct(list(schema)))
 
 
 def _in_galleries(run: Run, rows: pl.DataFrame) -> pl.DataFrame:

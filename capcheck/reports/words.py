@@ -4,6 +4,7 @@ import re
 
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Interval, Pattern
+from capcheck.core.groups import group_label
 from capcheck.core.wording import with_article
 
 
@@ -56,9 +57,5 @@ def pattern_sentence(pattern: Pattern) -> str:
 
 def pattern_home(pattern: Pattern) -> str:
     """A sentence, if the pattern belongs to a group."""
-    homes = [f"{home.column} {shorten(group_name(home.value), 80)}" for home in pattern.belongs_to]
+    homes = [group_label(home.column, home.value) for home in pattern.belongs_to]
     return f"It belongs to {' and '.join(homes)}." if homes else ""
-
-
-def group_name(value: str | None) -> str:
-    return "(none)" if value is None else value

@@ -7,7 +7,7 @@ from itertools import combinations
 import polars as pl
 
 from capcheck.core.findings import Interval
-from capcheck.core.groups import Difference, Ranking, Standing
+from capcheck.core.groups import Difference, Ranked, Ranking
 from capcheck.stats.paired import ratings, ratio_difference
 
 # Two sources that share fewer images are each measured on all of their own.
@@ -77,9 +77,9 @@ def rank(entrants: Mapping[str, Entrant]) -> Ranking:
     )
 
 
-def _standing(name: str, entrant: Entrant) -> Standing:
+def _standing(name: str, entrant: Entrant) -> Ranked:
     false, claims = float(entrant.claims["p_false"].sum()), len(entrant.claims)
-    return Standing(
+    return Ranked(
         name=name,
         images=len(entrant.images),
         false_claim_share=round(false / claims, 4) if claims else None,

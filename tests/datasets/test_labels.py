@@ -62,7 +62,8 @@ def as_sidecars(folder):
 
 
 def as_dictionaries(folder):
-    return [{"image": png(number), **row} for number, row in enumerate(ROWS)]
+    rows = [{"image": png(number), **row} for number, row in enumerate(ROWS)]
+    return [{key: value for key, value in row.items() if value} for row in rows]
 
 
 FILES = [as_csv, as_jsonl, as_parquet, as_tar, as_sidecars]
@@ -80,11 +81,11 @@ def captions(data, **options):
 
 @pytest.mark.parametrize("make", [*FILES, as_dictionaries])
 def test_ids_and_groups_are_the_users_own_text(make, tmp_path):
-    found = samples(make(tmp_path), caption_column="a", id_column="key", group_by="vendor")
-    assert [(sample.id, sample.groups) for sample in found] == [
-        ("007", (("vendor", "x"),)),
-        ("1e3", (("vendor", "NA"),)),
-        ("=k#1", (("vendor", None),)),
+    found = samples(make(tmp_path), group_by="vendor", **BOTH)
+    assert [(sample.id, sample.groups[1]) for sample in found[::2]] == [
+        ("007/a", ("vendor", "x")),
+        ("1e3/a", ("vendor", "NA")),
+        ("=k#1/a", ("vendor", None)),
     ]
 
 
@@ -207,6 +208,8 @@ def test_pairs_without_columns_are_refused():
         samples([(png(0), "A dog.")], id_column="key")
     with pytest.raises(CapcheckError, match="not a dictionary"):
         samples([(png(0), "A dog.")], caption_column=["a", "b"])
+    with pytest.raises(CapcheckError, match="No item of the data has the caption column 'c'"):
+        samples(as_dictionaries(None), caption_column=["a", "c"])
 
 
 def test_rows_group_by_folder_and_by_shard(tmp_path):

@@ -39,12 +39,16 @@ class Pairs(RowSource):
         table.size = 0
         (folder / "images").mkdir()
         labels: set[str] = set()
+        unseen = set(options.caption_columns if options.caption_columns[1:] else ())
         with Path(table.location).open("w") as file:
             for index, pair in enumerate(pairs):
                 record = _record(index, pair, folder, options)
-                labels.update(record.get("cells", ()))
+                labels.update(record["cells"])
+                unseen = {name for name in unseen if name not in record["caption"]}
                 file.write(json.dumps(record, default=_plain) + "\n")
                 table.size += 1
+        if unseen:
+            raise CapcheckError(f"No item of the data has the caption column '{min(unseen)}'.")
         super().__init__(table, Root(folder.as_posix()))
         self.image_columns = [("file_name",)]
         self.captions = Captions(("caption",))
@@ -112,7 +116,7 @@ def _from_mapping(index: int, row: Record, options: ReadOptions) -> tuple[Any, .
         return get(row, at) if at[1:] else row.get(str(at[0]))
 
     if (names := options.caption_columns)[1:]:
-        caption = {name: value(columns.column(name, "--caption-column")) for name in names}
+        caption = {name: value(at) for name in names if (at := lookup([texts], name))}
     else:
         caption = value(columns.caption(options, [image]))
     return value(image), caption, *([value(reference)] if reference else [])

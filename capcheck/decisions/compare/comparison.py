@@ -7,8 +7,11 @@ from pydantic import BaseModel
 
 from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Interval
+from capcheck.core.groups import Ranking
 from capcheck.decisions.changes import PatternChange, exceeds, pattern_changes, share_of_checked
+from capcheck.decisions.compare.changed_rows import ChangedRows, changed_rows
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement, judge_agreement
+from capcheck.decisions.compare.ranked_runs import rank_runs
 from capcheck.decisions.gate.rules import interrupted, same_detector
 from capcheck.runs.folder import Run, count_defects
 from capcheck.runs.review import RunLike, as_run, read_review
@@ -35,18 +38,22 @@ class Comparison(BaseModel):
     """New, worse, unknown, same, better, then gone."""
     judges: JudgeAgreement | None = None
     """Where two judges answered the same random claims."""
+    ranking: Ranking | None = None
+    """Of all the runs, where their probabilities compare."""
+    changed: list[ChangedRows] = []
+    """From the first run to each later one that shares images with it."""
     notes: list[str] = []
 
 
 def compare(
-    run_a: RunLike, run_b: RunLike, *, review: str | os.PathLike[str] | None = None
+    run_a: RunLike, run_b: RunLike, *more: RunLike, review: str | os.PathLike[str] | None = None
 ) -> Comparison:
-    """Say what is better or worse in `run_b` than in `run_a`.
+    """Say what is better or worse in `run_b` than in `run_a`, and rank them with any `more`.
 
-    `review` holds decisions on either run, against which both judges are scored.
+    `review` holds decisions on either of the first two, against which both judges are scored.
     """
-    a, b = as_run(run_a), as_run(run_b)
-    for run in (a, b):
+    a, b, *_ = runs = [as_run(run) for run in (run_a, run_b, *more)]
+    for run in runs:
         if interrupted(run):
             raise CapcheckError(f"The audit of {run.path} did not finish. Run it again first.")
     decisions = None if review is None else read_review(review, a, b)
@@ -65,6 +72,7 @@ def compare(
         notes.append(
             "The runs had different detectors or thresholds, so their flags do not compare."
         )
+    ranking, caveats = rank_runs(runs)
     return Comparison(
         run_a=str(a.path),
         run_b=str(b.path),
@@ -72,7 +80,9 @@ def compare(
         defects=_defects(a, b),
         patterns=pattern_changes(a, a.patterns, b, b.patterns),
         judges=judges,
-        notes=notes,
+        ranking=ranking,
+        changed=[rows for run in runs[1:] if (rows := changed_rows(a, run))],
+        notes=notes + caveats,
     )
 
 

@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from capcheck.claims.kinds import KINDS, kind_of
@@ -53,6 +54,32 @@ class Waiver(BaseModel):
         return not self.triggers or any(_plain(t) in trigger_names(pattern) for t in self.triggers)
 
 
+class GroupLimits(BaseModel):
+    """Limits that each group of one column must keep by itself."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    column: Words
+    value: Words | None = None
+    """If given, the limits are for this group alone, in place of the column's."""
+    min_rows: Annotated[int, Field(ge=1, strict=True)] = 1
+    max_false_claim_share: Share | None = None
+    max_flagged_share: Share | None = None
+    max_unscored_share: Share | None = None
+    max_defect_share: Share | None = None
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """By the rule's name."""
+        return {k[4:]: limit for k, limit in self if k.startswith("max_") and limit is not None}
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if not self.limits:
+            raise ValueError("it sets no limit")
+        return self
+
+
 class Policy(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -89,6 +116,7 @@ class Policy(BaseModel):
     baseline_margin: Share = 0.05
     """How much worse than its baseline a share may be, for all that the two runs can show."""
     waive: list[Waiver] = []
+    group: list[GroupLimits] = []
 
     def limit(self, rule: str) -> float:
         own: float | None = getattr(self, f"max_{rule}")
@@ -118,24 +146,27 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
 
 def _explain(fault: Any) -> str:
     place = fault["loc"]
-    in_waiver = len(place) > 2
-    key = place[2] if in_waiver else place[0]
-    where = f" in waiver {place[1] + 1}" if in_waiver else ""
+    table = place[0] if len(place) > 2 else None
+    key = place[2] if table else place[0]
+    where = f" in {'waiver' if table == 'waive' else table} {place[1] + 1}" if table else ""
     if fault["type"] == "extra_forbidden":
-        return f"Unknown key `{key}`{where}: {_suggest(key, in_waiver)}"
+        return f"Unknown key `{key}`{where}: {_suggest(key, table)}"
     if fault["type"] == "missing":
         return f"`{key}` is missing{where}."
     if key == "waive":
         return "Start each waiver with [[waive]], then give its `claim` and `reason`."
+    if key == "group":
+        return "Start limits for groups with [[group]], then give its `column` and a limit."
     if key.endswith(("_share", "_margin")):
         return f"`{key}` is {fault['input']!r}: give a number from 0 to 1, such as 0.05 for 5%."
     why = fault["msg"].lower().removeprefix("value error, ")
     return f"`{key}`{where} is {fault['input']!r}: {why}."
 
 
-def _suggest(key: str, in_waiver: bool) -> str:
-    if in_waiver and key in Policy.model_fields:
-        return "limits go above the first [[waive]]."
-    known = list((Waiver if in_waiver else Policy).model_fields)
+def _suggest(key: str, table: str | None) -> str:
+    if table and key in Policy.model_fields:
+        return f"limits {'for the whole run ' * (table == 'group')}go above the first [[{table}]]."
+    model = Policy if table is None else Waiver if table == "waive" else GroupLimits
+    known = list(model.model_fields)
     close = difflib.get_close_matches(key, known, n=1)
     return f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(known)}."

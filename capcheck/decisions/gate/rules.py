@@ -8,6 +8,7 @@ from capcheck.claims.kinds import kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Pattern
 from capcheck.decisions.changes import checked_images, pattern_changes
+from capcheck.decisions.gate.groups import group_rules
 from capcheck.decisions.gate.limits import Measure, apply_limit, within
 from capcheck.decisions.gate.policy import Policy, read_policy
 from capcheck.decisions.gate.result import Rule, RuleStatus, Status, Verdict
@@ -60,7 +61,7 @@ def gate(
     if before is not None and (flaw := _flaw(before, run)):
         notes.append(f"The baseline {flaw}.")
     rules = [_complete(run), _coverage(run), _alignment(run), _unscored(now)]
-    rules += _Content(now, before).rules()
+    rules += [*_Content(now, before).rules(), *group_rules(now)]
     return Verdict(
         run=str(run.path),
         status=_overall(rules),

@@ -15,6 +15,7 @@ const FILTERS = {
   status: (row, status) => row.status === status,
   claim: (row, claim) => row.falseClaims.includes(claim),
   defect: (row, name) => row.defects.includes(name),
+  group: (row, label) => row.groups.includes(label),
   holds: (row, what) => (what === "unchecked" ? row.unchecked : row.findings.some(({ verdict }) => verdict === what)),
   pattern: (row, id) => row.patterns.includes(id),
   reviewed: (row, wanted) => row.findings.flatMap(decisionsOn).includes(wanted === "open" ? undefined : wanted),

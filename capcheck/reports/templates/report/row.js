@@ -26,6 +26,7 @@ function rowElement(row, terms) {
   const beside = row.findings.flatMap(({ patterns }) => patterns ?? []);
   const tags = row.patterns.filter((id) => patternNames.has(id) && !beside.includes(id)).map((id) => patternLink(id, "Pattern:"));
   const figures = [
+    ...row.groups,
     row.chance !== null && `${percent(row.chance)} likely to hold a false claim`,
     row.score !== null && `Match score ${row.score}`,
     row.unchecked && "Checked only in part",
