@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from capcheck.auditor.evidence import verdicts
 from capcheck.auditor.evidence.calibration import calibrate
 from capcheck.auditor.evidence.cascade import Pictures, look_again, observe, open_claims
@@ -45,10 +47,13 @@ class PairAudit:
         self.calibration = calibration or self._calibrate(settings)
         self._looks = self.models.second_looks if second_looks else []
         self._cut_above = cut_above or self.models.profile.cuts.repair
+        self._pools = ThreadpoolController()
         self._cleaner = Cleaner(settings.ignore, keep_tags)
 
     def __call__(self, samples: Sequence[Sample]) -> list[Result]:
-        scores = self.scanner.score(samples)
+        # These products are tiny, and the threads that BLAS wakes for one spin long after it.
+        with self._pools.limit(limits=1, user_api="blas"):
+            scores = self.scanner.score(samples)
         results = self._results(self._decide(scores, samples))
         if self.calibration.source != "trusted":
             # Thresholds that were set on photos say nothing about radiographs.
