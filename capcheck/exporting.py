@@ -28,6 +28,7 @@ def export(
     hosted: Hosted | None = None,
     best: bool = False,
     lists: bool = False,
+    texts_only: bool = False,
     review: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
 ) -> Export:
@@ -38,8 +39,8 @@ def export(
     next four imply it: a claim is cut if it is `cut_above` likely to be false and not among the
     first `keep_tags` tags; `never_drop` keeps the rows that no repair can save; and the chat model
     `rewrite` may replace a cut with something better. `best` keeps only each image's best caption.
-    `lists` writes `keep.jsonl` and `drop.jsonl` in place of a copy.
-    Unscored and unaudited rows are left out.
+    `lists` writes `keep.jsonl` and `drop.jsonl` in place of a copy, and `texts_only` just the
+    sidecar files that a repair changes. Unscored and unaudited rows are left out.
     """
     options = Options(
         drop=drop,
@@ -51,6 +52,7 @@ def export(
         rewrite=rewrite,
         best=best,
         lists=lists,
+        texts_only=texts_only,
         review=review,
         dry_run=dry_run,
     )

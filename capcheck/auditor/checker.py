@@ -92,13 +92,15 @@ class Checker:
         return self._stream(iter(pairs), batch_size)
 
     def _stream(self, pairs: Iterator[Any], size: int) -> Iterator[Result]:
-        while results := self._check(islice(pairs, size)):
+        done = 0
+        while results := self._check(islice(pairs, size), done):
+            done += len(results)
             yield from results
 
-    def _check(self, pairs: Iterable[Any]) -> list[Result]:
+    def _check(self, pairs: Iterable[Any], first: int = 0) -> list[Result]:
         process = os.getpid()
         with TemporaryDirectory(prefix="capcheck-pairs-") as spool:
-            if not (samples := list(Pairs(pairs, Path(spool), self._reading).samples())):
+            if not (samples := list(Pairs(pairs, Path(spool), self._reading, first).samples())):
                 return []
             with self._locks.setdefault(process, threading.Lock()):
                 if process not in self._audits:

@@ -49,6 +49,9 @@ if TYPE_CHECKING:
     help="Repair, and use this chat model's rewrite of a flagged caption where it beats the cut.",
 )
 @click.option("--lists", is_flag=True, help="Write keep.jsonl and drop.jsonl in place of a copy.")
+@click.option(
+    "--texts-only", is_flag=True, help="Repair, and write only the caption files that change."
+)
 @click.option("--review", type=FILE, help="Decisions downloaded from the run's report.")
 @click.option("--dry-run", is_flag=True, help="Preview the loss, and write nothing.")
 @hosted_options

@@ -26,6 +26,8 @@ class Copy:
         self.keep = keep
         self.gathers = gathers
         """Whether a row keeps one caption, which moves to the first of several columns."""
+        self.texts_only = False
+        """Whether a folder of sidecar files gives only those that change."""
         self.taken: set[str] = set()
         self.left_out: list[Ignored] = []
         """Files of kept rows that the copy lacks."""

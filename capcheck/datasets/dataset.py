@@ -146,18 +146,23 @@ class Dataset:
         guard.refuse_inside(out, apart, "Give -o a folder outside it.")
 
     def write(
-        self, out: Path, keep: Mapping[str, str | None], gather: bool = False
+        self,
+        out: Path,
+        keep: Mapping[str, str | None],
+        gather: bool = False,
+        texts_only: bool = False,
     ) -> list[Ignored]:
         """Copy the samples in `keep`. A string replaces the caption, and None leaves it.
 
         `gather` moves a row's one kept caption to the first of several columns.
+        `texts_only` leaves out the sidecar files and images that do not change.
         Gives what the copy lacks besides the other samples and their files.
         """
         if self.options.id_column is not None:
             samples = chain.from_iterable(until_damage(s.samples()) for s in self._sources)
             places = {own_id(sample, self.options): sample.id for sample in samples}
             keep = {places.get(key, key): caption for key, caption in keep.items()}
-        return write_copy(self._sources, self._around, Path(out), keep, gather)
+        return write_copy(self._sources, self._around, Path(out), keep, gather, texts_only)
 
     def source_bytes(self) -> int:
         """The size of the caption files and archives, without images that lie in folders."""

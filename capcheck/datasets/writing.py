@@ -24,8 +24,10 @@ def write_copy(
     out: Path,
     keep: Mapping[str, str | None],
     gather: bool,
+    texts_only: bool,
 ) -> list[Ignored]:
     copy = Copy(out, keep, [source.name for source in sources], gather)
+    copy.texts_only = texts_only
     try:
         out.mkdir(parents=True, exist_ok=True)
         for source in sources:
@@ -34,7 +36,7 @@ def write_copy(
             if keep and len(copy.taken) == taken:  # Other libraries stumble on an empty shard.
                 copy.discard(source.name)
         saved.describe(copy, sources)
-        left_out = list(_rest(copy, sources, around))
+        left_out = [] if texts_only else list(_rest(copy, sources, around))
         _pack_zips(out, list(dict.fromkeys(source.root for source in sources)))
     except OSError as error:
         raise CapcheckError(

@@ -157,7 +157,10 @@ def test_a_stream_is_read_lazily_and_the_cache_stays_under_its_cap(toy_models, m
         (lambda: capcheck.Checker(encoder="hf:other"), "`trusted`"),
         (lambda: capcheck.Checker().check_many("pairs.jsonl"), "capcheck.audit"),
         (lambda: capcheck.Checker().check_many(PAIRS, batch_size=0), "1 or more"),
-        (lambda: list(capcheck.Checker().check_many([BEACH])), "not a pair"),
+        (
+            lambda: list(capcheck.Checker().check_many([*PAIRS[:3], BEACH], 2)),
+            "Item 3 .* not a pair",
+        ),
         (lambda: pickle.dumps(capcheck.Checker(hosted=capcheck.Hosted(max_cost=1))), "budget"),
     ],
 )

@@ -116,3 +116,23 @@ def test_never_drop_keeps_every_row_that_has_its_image(exported, tmp_path):
     assert f"only --never-drop kept: {spared}." in exported.output
     entries = list(map(json.loads, (tmp_path / "out/.capcheck/manifest.jsonl").open()))
     assert (entries[1]["action"], entries[1]["status"]) == ("kept", "flagged")
+
+
+def test_only_the_corrected_text_files_are_written(cli, exported, tmp_path):
+    captions = ["beach, lamp, boat\n", "lamp, beach, sofa", "beach, lamp, masterpiece", "N/A"]
+    folder = folder_of(tmp_path, captions)
+    (folder / "0.json").write_text("{}")
+    (folder.parent / "LICENSE").write_text("Free.")
+    options = "--keep-tags", 2, "--texts-only"
+    assert exported(captions, *options) == ["beach, lamp\n", "lamp, beach", None, None]
+    assert sorted(path.name for path in tmp_path.glob("out/**/*") if path.is_file()) == [
+        "0.txt", "1.txt", "export.json", "manifest.jsonl"
+    ]  # fmt: skip
+    assert "remove them yourself: 10_set/3.png" in exported.output
+    assert (folder / "0.txt").read_text() == captions[0]
+
+    table = world.write_pairs(tmp_path / "table", world.make_pairs(2)[0])
+    run = capcheck.audit(table, judge=None)
+    for further, message in ([], "a caption file each"), (["--lists"], "Give one"):
+        refused = cli("export", run.path, "-o", tmp_path / "other", "--texts-only", *further)
+        assert (refused.exit_code, message in refused.stderr) == (2, True)

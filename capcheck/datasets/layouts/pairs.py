@@ -34,14 +34,17 @@ class Pairs(RowSource):
     layout = "Python pairs"
     reference_column = ("reference",)
 
-    def __init__(self, pairs: Iterable[Any], folder: Path, options: ReadOptions) -> None:
+    def __init__(
+        self, pairs: Iterable[Any], folder: Path, options: ReadOptions, first: int = 0
+    ) -> None:
+        """`first` is the number by which an error calls the first pair."""
         table = JsonLines(TextFile((folder / "metadata.jsonl").as_posix(), "ascii"))
         table.size = 0
         (folder / "images").mkdir()
         labels: set[str] = set()
         unseen = set(options.caption_columns if options.caption_columns[1:] else ())
         with Path(table.location).open("w") as file:
-            for index, pair in enumerate(pairs):
+            for index, pair in enumerate(pairs, first):
                 record = _record(index, pair, folder, options)
                 labels.update(record["cells"])
                 unseen = {name for name in unseen if name not in record["caption"]}

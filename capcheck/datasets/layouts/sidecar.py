@@ -160,7 +160,7 @@ class Sidecars(Source):
             row_id, stem = self._row_id(name), name.rpartition(".")[0]
             if fields.changes(copy, row_id, self._files(group, fields)) is None:
                 continue
-            files = _small_files(self.location, group, MAX_IMAGE_BYTES)
+            files = before = _small_files(self.location, group, MAX_IMAGE_BYTES)
             copy.left_out += [
                 Ignored(self._prefix + escape(other), "too large, or not readable")
                 for key, other in group.items()
@@ -169,13 +169,15 @@ class Sidecars(Source):
             files = edited_files(copy, row_id, fields, files) or {}
             # Two images can share a caption file. If their captions now differ, one is renamed.
             renamed = name.replace(".", "_") if written.get(stem, files) != files else stem
-            if is_image_name(name):
+            is_whole = not copy.texts_only or renamed != stem
+            if is_image_name(name) and is_whole:
                 with suppress(BadImage):
                     if has_image_header(data := self.root.read(self._prefix + escape(name))):
                         copy.add(self._prefix + renamed + name[len(stem) :], data)
             if renamed not in written:
                 for key, data in files.items():
-                    copy.add(self._prefix + renamed + group[key][len(stem) :], data)
+                    if is_whole or data != before.get(key):
+                        copy.add(self._prefix + renamed + group[key][len(stem) :], data)
             if stem not in written:
                 written = {stem: files}
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from capcheck.claims.repair.cleaning import Cleaner
 from capcheck.core.errors import CapcheckError
 from capcheck.core.types import ModelInfo
+from capcheck.datasets.layouts.sidecar import Sidecars
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
@@ -103,13 +104,20 @@ def clean_copy(
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
         scratch = stack.enter_context(appearing(out))
-        left_out = [] if dataset is None or lists else dataset.write(scratch, keep, options.best)
+        left_out = (
+            []
+            if dataset is None or lists
+            else dataset.write(scratch, keep, options.best, options.texts_only)
+        )
         if dataset is not None:
             # After the copy, so that a change made while it was written is caught too.
             audited_data.check_rows(run, dataset)
         books = Path() if lists else Path(BOOKS)
         unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
         result = _summary(run, actions, entries, unaudited)
+        if options.texts_only and result.dropped:
+            dropped = listed([entry.id for entry in entries if entry.action == "dropped"])
+            result.notes.append(f"No text can mend these rows, so remove them yourself: {dropped}.")
         result.rewriter = rewriter.info if rewriter else None
         result.notes += _list_left_out(scratch / books, left_out)
         # Examples quote false words, and paths would go stale when the folder moves.
@@ -142,6 +150,11 @@ def _check_run(run: Run, options: Options) -> None:
             f"The models of {run.path} cannot tell its pairs from shuffled ones, so no row can be "
             "called clean. Check that captions and images line up, or audit with models that "
             "suit this domain."
+        )
+    if options.texts_only and run.record.dataset.layout != Sidecars.layout:
+        raise CapcheckError(
+            f"--texts-only is for images with a caption file each, and {run.path} audited "
+            f"{run.record.dataset.layout}. Use --lists --repair to get the captions alone."
         )
     if run.record.dataset.data or options.dry_run:
         return
