@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from capcheck.decisions.export.clean_copy import Export, clean_copy
+from capcheck.decisions.export.clean_copy import clean_copy
 from capcheck.decisions.export.options import Options
 from capcheck.decisions.export.rewriting import Rewriter
+from capcheck.decisions.export.summary import Export
 from capcheck.models.hosted import Hosted
 from capcheck.runs.folder import Run
 from capcheck.runs.review import RunLike, as_run

@@ -9,7 +9,7 @@ from capcheck.cli.hosting import hosted_options
 from capcheck.cli.options import FILE
 
 if TYPE_CHECKING:
-    from capcheck.decisions.export.clean_copy import Export
+    from capcheck.decisions.export.summary import Export
 
 
 @click.command("export")

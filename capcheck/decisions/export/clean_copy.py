@@ -1,18 +1,15 @@
 """A clean copy of an audited dataset, with a manifest that accounts for every row."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
-from pydantic import BaseModel
 
 from capcheck.claims.repair.cleaning import Cleaner
 from capcheck.core.errors import CapcheckError
-from capcheck.core.types import ModelInfo
 from capcheck.datasets.layouts.sidecar import Sidecars
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import listed
@@ -20,9 +17,10 @@ from capcheck.decisions.export import audited_data
 from capcheck.decisions.export.best import only_best
 from capcheck.decisions.export.destination import appearing, check_out
 from capcheck.decisions.export.options import Options
-from capcheck.decisions.export.rewriting import USED, Rewriter, drafts_of, rewritten
+from capcheck.decisions.export.rewriting import Rewriter, drafts_of, rewritten
 from capcheck.decisions.export.row_actions import Entry, RowActions
-from capcheck.decisions.export.trade import Trade, trades
+from capcheck.decisions.export.summary import Export, summarize
+from capcheck.decisions.export.trade import trades
 from capcheck.decisions.gate.rules import interrupted, name_of
 from capcheck.runs.folder import Run
 from capcheck.runs.review import (
@@ -39,35 +37,6 @@ BOOKS = ".capcheck"
 MANIFEST = "manifest.jsonl"
 SUMMARY = "export.json"
 LEFT_OUT = "left_out.jsonl"
-EXAMPLES = 5
-
-
-class Export(BaseModel):
-    """What an export did, or would do."""
-
-    format: int = 1
-    run: str
-    run_created: str
-    out: Path | None = None
-    """None for a dry run, as is `manifest`."""
-    manifest: Path | None = None
-    kept: int
-    """Rows copied unchanged."""
-    repaired: int
-    dropped: int
-    unaudited: int
-    """Rows outside the audit's `--limit` or `--sample`. They are left out."""
-    dropped_by_reason: dict[str, int]
-    examples: list[tuple[str, str]] = []
-    """A few repaired captions, before and after."""
-    cut_above: float | None = None
-    """The probability of being false from which claims were cut."""
-    trades: list[Trade] = []
-    """In a dry run of a repair, what other cuts would do."""
-    rewrites: dict[str, int] = {}
-    """How many of a model's rewrites were "used", and how many were not, by cause."""
-    rewriter: ModelInfo | None = None
-    notes: list[str] = []
 
 
 def clean_copy(
@@ -91,7 +60,7 @@ def clean_copy(
         open_ = (entry for entry in entries if not (options.best and entry.action == "dropped"))
         drafts = [] if options.rewrite is None else drafts_of(open_, actions)
         if options.dry_run or out is None:
-            result = _summary(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
+            result = summarize(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
             if options.rewrite is not None:
                 result.notes.append(f"--rewrite would send {len(drafts):,} captions to its model.")
             return result.model_copy(update={"trades": trades(actions)})
@@ -114,7 +83,7 @@ def clean_copy(
             audited_data.check_rows(run, dataset)
         books = Path() if lists else Path(BOOKS)
         unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
-        result = _summary(run, actions, entries, unaudited)
+        result = summarize(run, actions, entries, unaudited)
         if options.texts_only and result.dropped:
             dropped = listed([entry.id for entry in entries if entry.action == "dropped"])
             result.notes.append(f"No text can mend these rows, so remove them yourself: {dropped}.")
@@ -241,58 +210,3 @@ def _list_left_out(folder: Path, left_out: list[Ignored]) -> list[str]:
     (folder / LEFT_OUT).write_text("".join(lines), encoding="ascii")
     names = listed([entry.name for entry in left_out])
     return [f"Not in the copy: {names}. {BOOKS}/{LEFT_OUT} gives each one's reason."]
-
-
-def _summary(run: Run, plan: RowActions, entries: list[Entry], unaudited: int) -> Export:
-    actions = Counter(entry.action for entry in entries)
-    reasons = Counter((e.reason or "").partition(":")[0] for e in entries if e.action == "dropped")
-    rewrites = Counter(e.rewrite.partition(":")[0] for e in entries if e.rewrite)
-    examples = [(e.caption or "", e.repaired_caption) for e in entries if e.repaired_caption]
-    return Export(
-        run=str(run.path.resolve()),
-        run_created=run.record.created,
-        kept=actions["kept"],
-        repaired=actions["repaired"],
-        dropped=actions["dropped"],
-        unaudited=unaudited,
-        dropped_by_reason=dict(reasons.most_common()),
-        examples=examples[:EXAMPLES],
-        cut_above=plan.cut_above,
-        rewrites=dict(rewrites.most_common()),
-        notes=_notes(run, plan, entries),
-    )
-
-
-def _why_kept(plan: RowActions) -> str:
-    causes = {
-        "only patterns' rows were chosen": plan.only_patterns,
-        "--keep-tags covers their false tags": plan.cleaner.keep_tags,
-        "--never-drop was given": plan.never_drop,
-    }
-    return (
-        " or ".join(cause for cause, holds in causes.items() if holds) or "--cut-above is so high"
-    )
-
-
-def _notes(run: Run, plan: RowActions, entries: list[Entry]) -> list[str]:
-    found = plan.findings
-    notes = [f"Rows that could not be read are absent: {p}" for p in run.record.dataset.problems]
-    kept = [entry for entry in entries if entry.action == "kept"]
-    if flagged := sum(entry.status == "flagged" for entry in kept):
-        notes.append(f"{flagged:,} flagged rows are kept, since {_why_kept(plan)}.")
-    if unscored := sum(entry.status == "unscored" for entry in kept):
-        why = "a lone trigger word" + ", or --never-drop" * plan.never_drop
-        notes.append(f"{unscored:,} rows are kept although nothing checked them: {why}.")
-    if plan.never_drop:
-        strict = replace(plan, never_drop=False).entries()
-        spared = [
-            own.id
-            for own, other in zip(entries, strict, strict=True)
-            if other.action == "dropped" != own.action and own.rewrite != USED
-        ]
-        if spared:
-            notes.append(f"Look at the rows that only --never-drop kept: {listed(spared)}.")
-    suspected = found.samples.filter(in_patterns([p.id for p in found.having("suspected")]))
-    if doubtful := len(set(suspected["id"]).intersection(entry.id for entry in kept)):
-        notes.append(f"{doubtful:,} kept rows are in suspected patterns. --pattern ID drops them.")
-    return notes
