@@ -121,8 +121,10 @@ def test_endless_deaths_stop_the_scan(cluster, monkeypatch, tmp_path):
 
 def test_the_judge_as_detector_on_a_sample(cluster, tmp_path):
     pairs, _ = world.make_pairs(60, seed=2)
+    pairs[::4] = [(png, f'"{text} The mood is calm."') for png, text in pairs[::4]]
     options = {"detector": "judge", "sample": 30, "judge_budget": 0}
     run = capcheck.audit(pairs, tmp_path / "ray", engine="ray", **options)
+    assert run.samples["defects"].list.len().sum() == run.samples["unchecked"].list.len().sum() > 0
     assert run.record.models["detector"].calls > world.calls["replies"]
     assert_same(run, capcheck.audit(pairs, tmp_path / "local", **options))
 

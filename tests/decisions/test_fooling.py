@@ -74,6 +74,7 @@ def test_a_rare_pattern_that_no_judge_settled(audit, weak):
 def test_a_review_of_the_random_sample_stands_in_for_the_judge(audit, tmp_path):
     run = audit(make_pairs(60)[0], judge=None)
     assert all("--review" in reason for reason in capcheck.gate(run).reasons)
+    assert capcheck.gate(run, baseline=run).status == "inconclusive"
     drawn = run.record.review_sample
 
     def verdict(decision):
@@ -121,7 +122,7 @@ def test_an_audit_that_fails_at_any_point_takes_back_the_pass(cli, audit, tmp_pa
         assert capcheck.gate(folder).status == "inconclusive"
 
 
-@pytest.fixture(params=range(2))
+@pytest.fixture(params=range(5))
 def noisy(request, audit):
     """Pairs, rows in a random order, and a gate on models that are noisy and err together."""
     seed = request.param

@@ -1,7 +1,7 @@
 """The gate's one rule: a pass needs evidence that the data is within the limit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from capcheck.core.findings import Interval
 from capcheck.decisions.changes import exceeds
@@ -21,6 +21,20 @@ class Measure:
     """What sampling the rows alone leaves open. None where all were audited."""
     of_faults: bool = True
     """False for a share of what is unknown, too much of which proves nothing wrong."""
+    unknown: float = 0
+    """How much of the interval's upper end is for what nothing checked or answered."""
+
+    def allowing_for(self, share: float, remedy: str) -> "Measure":
+        """Raise the upper end, as if a share of the whole that is unknown were all wrong."""
+        if self.interval is None or not share:
+            return self
+        rise = (1 - self.interval.high) * share
+        return replace(
+            self,
+            interval=self.interval.model_copy(update={"high": self.interval.high + rise}),
+            remedy=f"{self.remedy} {remedy}".strip(),
+            unknown=self.unknown + rise,
+        )
 
 
 def within(low: float, high: float, limit: float) -> RuleStatus:
@@ -62,7 +76,7 @@ def _no_worse(now: Measure, before: Measure, margin: float) -> bool:
         before.chance.estimate - before.chance.low if before.chance else 0,
     )
     rise = b.estimate - a.estimate
-    return rise <= 0 and max(rise + chance, b.low - a.low, b.high - a.high) <= margin
+    return rise <= 0 and max(rise + chance + now.unknown, b.low - a.low, b.high - a.high) <= margin
 
 
 def _worse(now: Measure, before: Measure, margin: float) -> bool:

@@ -197,6 +197,7 @@ class _Content:
         self._comparable = self.before is not None and same_detector(now.run, self.before.run)
 
     def rules(self) -> list[Rule]:
+        rules: list[Rule | None]
         if self.now.run.record.alignment.status == "failed":
             detail = "Not measured: the models cannot check this data."
             rules = [Rule(name=name, status="skipped", detail=detail) for name in CONTENT_RULES]

@@ -99,15 +99,11 @@ class Shares:
 
     def with_unknown_rows(self, measure: Measure) -> Measure:
         """If they counted as clean, hiding the wrong rows would earn a pass."""
-        rows, share = len(self.samples.filter(self.unknown)), measure.interval
-        if not rows or share is None:
-            return measure
-        return Measure(
-            allowing_for(share, rows / len(self.samples)),
-            measure.detail,
-            f"{measure.remedy} Rows of which nothing was checked ({rows:,}) may be wrong too: "
-            "mend them, or leave them out.".strip(),
-            measure.chance,
+        rows = len(self.samples.filter(self.unknown))
+        return measure.allowing_for(
+            rows / max(len(self.samples), 1),
+            f"Rows of which nothing was checked ({rows:,}) may be wrong too: mend them, or leave "
+            "them out.",
         )
 
     def _counted(
@@ -120,8 +116,3 @@ class Shares:
             return Measure(chance, detail, f"{remedy} {LARGER_SAMPLE}".strip(), chance, of_faults)
         exact = Interval(low=rows / of, estimate=rows / of, high=rows / of)
         return Measure(exact, detail, remedy, None, of_faults)
-
-
-def allowing_for(share: Interval, unknown: float) -> Interval:
-    """Raise the upper end, as if a share of the whole that is unknown were all wrong."""
-    return share.model_copy(update={"high": share.high + (1 - share.high) * unknown})

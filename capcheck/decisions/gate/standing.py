@@ -9,7 +9,7 @@ from capcheck.core.findings import Interval, Pattern
 from capcheck.decisions.gate.limits import Measure
 from capcheck.decisions.gate.policy import Policy
 from capcheck.decisions.gate.result import Waived
-from capcheck.decisions.gate.shares import CLAIMLESS, UNSCORED, Shares, allowing_for
+from capcheck.decisions.gate.shares import CLAIMLESS, UNSCORED, Shares
 from capcheck.runs import reviewed_shares
 from capcheck.runs.folder import Run
 from capcheck.runs.review import FLAGGED, Findings, Review, findings_of
@@ -93,7 +93,7 @@ class Standing:
         return self._estimate(
             reviewed_shares.false_claim_share(self.run, self.review),
             "claims are false",
-            waived=float(before.sum() - after.sum()) / max(len(before), 1),
+            waived=(float(before.sum()) - float(after.sum())) / max(len(before), 1),
         )
 
     def _estimate(
@@ -108,16 +108,13 @@ class Standing:
         if share.decisions:
             detail += f", by {share.decisions:,} decisions on a random sample"
             remedy = "Repair the data, or decide more of the report's random sample."
-        elif unanswered := self._unanswered():
-            interval = allowing_for(interval, 1 - (1 - unanswered) ** claims_each)
-            remedy = (
-                "Too few random claims were answered by a judge that passed its controls, so what "
-                f"the detector misses is unknown. Use another --judge or more --judge-budget, or "
-                f"{REVIEW}."
-            )
-        else:
-            remedy = f"The limit lies inside the interval. Repair the data, or {REVIEW}."
-        return self.shares.estimated(interval, f"{detail}.", remedy)
+            return self.shares.estimated(interval, f"{detail}.", remedy)
+        remedy = f"The limit lies inside the interval. Repair the data, or {REVIEW}."
+        return self.shares.estimated(interval, f"{detail}.", remedy).allowing_for(
+            1 - (1 - self._unanswered()) ** claims_each,
+            "Too few random claims were answered by a judge that passed its controls, so what the "
+            "detector misses is unknown: another --judge or more --judge-budget may settle it.",
+        )
 
     def _unanswered(self) -> float:
         """The share of the judge's random sample that is missing, where the estimate rests on it.
