@@ -102,7 +102,9 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
         sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit
     )
     # The judge may share the detector's blind spots, so its answers never settle all of the misfit.
-    return min(low, likely - misfit), likely, max(high, likely + misfit)
+    # Without a fit, only a small sample tells what the detector misses, so more stays above.
+    above = misfit if evidence.fitted else Z_95 * misfit
+    return min(low, likely - misfit), likely, max(high, likely + above)
 
 
 def _share(probabilities: Callable[[float], np.ndarray], shifts: Shifts) -> Interval | None:

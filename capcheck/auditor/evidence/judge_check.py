@@ -28,7 +28,10 @@ def check_judge(claims: pl.DataFrame, images: Images, panel: Panel) -> JudgeChec
     truths = panel.ask([*present, *_strangers(present, images)], "control")
     answers = [(at < len(present), one) for at, one in enumerate(truths) if one is not None]
     wrong = sum(there != (truth >= EVEN_ODDS) for there, truth in answers)
-    failed = wrong > max(FORGIVEN, MOST_WRONG * len(answers))
+    # A judge that leans to yes clears false claims, and its right answers to the rest hide that.
+    yeses = [truth >= EVEN_ODDS for there, truth in answers if not there]
+    tallies = (wrong, len(answers)), (sum(yeses), len(yeses))
+    failed = any(errors > max(FORGIVEN, MOST_WRONG * asked) for errors, asked in tallies)
     return JudgeCheck(
         status="failed" if failed else "ok" if len(answers) > 2 * FORGIVEN else "untested",
         right=len(answers) - wrong,
