@@ -198,6 +198,7 @@ def test_best_needs_a_first_column_that_can_hold_a_caption():
     rows = [row | {"blank": None} for row in captioners(6)]
     run = capcheck.audit(rows, caption_column=["blank", "new"], **QUICK)
     assert [one.name for one in run.ranking.standings] == ["new", "blank"]
+    assert [group.value for group in run.groups] == ["new", "blank"]
     with pytest.raises(capcheck.CapcheckError, match="'blank' holds no caption"):
         capcheck.export(run, best=True, dry_run=True)
 

@@ -76,8 +76,13 @@ def _groups(
 
 
 def _worst_first(group: Group) -> tuple[float, str]:
-    """By the share that surely does not pass, so that a group of one bad row does not lead."""
-    return -wilson(group.flagged + group.unscored, group.rows).low, group.value or ""
+    """By the share that surely does not pass, so that a group of one bad row does not lead.
+
+    A caption column's unscored rows are mostly its empty cells, which are no fault of its captions.
+    """
+    aside = group.unscored if group.column == CAPTION_COLUMN else 0
+    bad = wilson(group.flagged + group.unscored - aside, group.rows - aside)
+    return -bad.low, group.value or ""
 
 
 def _tally(rows: pl.DataFrame, lists: str) -> dict[Any, Counter[str]]:

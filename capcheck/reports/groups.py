@@ -68,16 +68,16 @@ def groupings(record: RunRecord, most: int) -> list[Grouping]:
 
 
 def _faults(group: Group, record: RunRecord) -> str:
-    faults = [
-        (rows, f"{name.replace('_', ' ')} ({rows:,})") for name, rows in group.defects.items()
-    ]
+    """The commonest, with those that are only suspected last."""
+    faults = [(False, -rows, f"{name} ({rows:,})") for name, rows in group.defects.items()]
     for pattern in record.patterns:
         if rows := group.patterns.get(pattern.id):
             homes = [(home.column, home.value) for home in pattern.belongs_to]
-            facts = [f"{rows:,}", *["suspected"] * (pattern.status == "suspected")]
+            suspected = pattern.status == "suspected"
+            facts = [f"{rows:,}", *["suspected"] * suspected]
             facts += ["belongs here"] * ((group.column, group.value) in homes)
-            faults.append((rows, f"{pattern_name(pattern)} ({', '.join(facts)})"))
-    named = [text for _, text in sorted(faults, key=lambda fault: -fault[0])[:FAULTS_NAMED]]
+            faults.append((suspected, -rows, f"{pattern_name(pattern)} ({', '.join(facts)})"))
+    named = [text for *_, text in sorted(faults)[:FAULTS_NAMED]]
     more = len(faults) - FAULTS_NAMED
     return ", ".join(named) + (f" and {more} more" if more > 0 else "")
 
