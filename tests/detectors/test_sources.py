@@ -12,7 +12,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors.adapters import DetectorSource, JudgeSource
 from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Item
-from capcheck.detectors.registry import DETECTORS
+from capcheck.detectors.registry import DETECTORS, SECOND_LOOKS
 from capcheck.detectors.source import Cost, Toolkit
 from capcheck.models.cache import Cache
 from capcheck.profiles.profile import default_profile
@@ -38,6 +38,7 @@ class Own:
 
 SOURCES = {
     **DETECTORS,
+    **{make.name: make for make in SECOND_LOOKS},
     "second opinion": lambda tools: JudgeSource(tools.judge, tools.profile),
     "own detector": lambda tools: DetectorSource(Own()),
     "own judge": lambda tools: JudgeSource(Own(), tools.profile),
@@ -46,7 +47,9 @@ SOURCES = {
 
 
 @pytest.fixture(params=SOURCES)
-def source(request):
+def source(request, monkeypatch):
+    # A toy picture lists its things in its first row of pixels, which a crop would scramble.
+    monkeypatch.setattr("capcheck.detectors.tiles.crop", lambda picture, *where: picture)
     with Cache() as cache:
         encoder, chat = world.ToyEncoder("hf:toy", cache), world.ToyChat("hf:toy", cache)
         yield SOURCES[request.param](Toolkit(default_profile(), encoder, ChatJudge(chat)))

@@ -75,7 +75,7 @@ def observe_all(
     photos = _mean_photos([row for rows in datasets.values() for row in rows], models)
     blank = Fusion(photos=photos, steps={}, misfit=0, mentions=0)
     models = models.under(models.profile.model_copy(update={"fusion": blank}), settings)
-    tables = []
+    tables: list[pl.DataFrame] = []
     for name, rows in datasets.items():
         say(f"Observing {name}")
         if any(row.reference for row in rows):
