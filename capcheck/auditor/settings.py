@@ -56,9 +56,9 @@ class Settings:
             ),
             "The encoder must be a SPEC, such as hf:MODEL.": isinstance(self.encoder, str),
             f"The engine must be {' or '.join(ENGINES)}.": self.engine in ENGINES,
-            "A budget must be 0 or more.": self.judge_budget >= 0,
+            "A budget must be 0 or more.": _is_count(self.judge_budget),
             "The row budget must be 0 or more, or all.": self.row_budget in (None, "all")
-            or (isinstance(self.row_budget, Real) and self.row_budget >= 0),
+            or _is_count(self.row_budget),
             "The floor must be at least 0 and less than 1.": 0 <= self.floor < 1,
             "A threshold must be a finite number.": all(map(math.isfinite, thresholds)),
             "The seed must be 0 or more.": self.seed >= 0,
@@ -82,6 +82,10 @@ class Settings:
         if not isinstance(self.detector, str):
             values["detector"] = type(self.detector).__name__
         return values
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 def _fits(value: object, method: str) -> bool:

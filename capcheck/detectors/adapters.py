@@ -25,7 +25,10 @@ class DetectorSource(Source):
 
     @property
     def thresholds(self) -> Thresholds | None:
-        return getattr(self.detector, "thresholds", None)
+        own = getattr(self.detector, "thresholds", None)
+        if own and not all(map(math.isfinite, (own.caption, own.claim, own.doubt))):
+            raise CapcheckError(f"A detector's thresholds must be finite numbers, not {own}.")
+        return own
 
     @property
     def identity(self) -> str:

@@ -7,8 +7,10 @@ columns of a table that has a row for each claim.
 
 from functools import reduce
 from operator import mul
+from typing import Self
 
 import polars as pl
+from pydantic import Field, model_validator
 
 from capcheck.profiles.part import Part
 
@@ -47,15 +49,27 @@ class Photos(Part):
     whole: tuple[float, ...]
     region: tuple[float, ...]
 
+    @model_validator(mode="after")
+    def _check_widths(self) -> Self:
+        if len(self.whole) != len(self.region):
+            raise ValueError("whole and region must be equally long")
+        return self
+
 
 class Fusion(Part):
     photos: Photos
     steps: dict[str, Step]
     """By source, and `caption` for what the caption's other claims say of its writer."""
-    misfit: float
+    misfit: float = Field(gt=0)
     """How far the log odds were out for a captioner that the fit had not seen, as an RMS."""
     mentions: int
     """How many labelled claims it was fitted on."""
+
+    @model_validator(mode="after")
+    def _check_first_step(self) -> Self:
+        if FIRST in self.steps and LOG_ODDS in self.steps[FIRST].columns:
+            raise ValueError(f"the {FIRST} step comes first, so it cannot read the {LOG_ODDS}")
+        return self
 
 
 def term(name: str) -> pl.Expr:

@@ -5,9 +5,9 @@ import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from capcheck.claims.lexicon import everyday_words
 from capcheck.core.errors import CapcheckError
@@ -129,9 +129,9 @@ class Unfitted(Part):
     """Every detector has blind spots, so its log odds fall to this when an answer denies them."""
     trust: Trust
     """Any other judge is taken at its word, enough to overrule the surest detector."""
-    misfit: float
+    misfit: float = Field(gt=0)
     """How far such log odds may be out, as the scale of a prior."""
-    mismatch: float
+    mismatch: float = Field(ge=0, le=1)
     """The probability that a caption under the caption threshold holds a false claim."""
 
 
@@ -160,10 +160,16 @@ class JudgeProfile(Part):
     """A model that can answer "unclear" is taken at its word. A small one says no to many small
     things that are there, so its no must be a firm one."""
 
+    @model_validator(mode="after")
+    def _check_modes(self) -> Self:
+        if not {"structured", "yes or no"} <= self.as_detector.keys():
+            raise ValueError("as_detector needs thresholds for `structured` and for `yes or no`")
+        return self
+
     def reading(self, model: ModelInfo) -> Reading:
         if model.spec != self.spec:
             return Reading()
-        return self.readings.get(model.runtime or "", self.readings["other"])
+        return self.readings.get(model.runtime or "", self.readings.get("other", Reading()))
 
 
 class Profile(Part):
@@ -179,6 +185,12 @@ class Profile(Part):
     fusion: Fusion | None = None
     """It holds for the encoder's `spec` alone."""
 
+    @model_validator(mode="after")
+    def _check_cuts(self) -> Self:
+        if not 0 < self.cuts.supported < self.cuts.unsupported < 1:
+            raise ValueError("the cuts must rise from 0 through supported and unsupported to 1")
+        return self
+
     def trust(self, judge: ModelInfo) -> Trust:
         if judge.spec != self.judge.spec:
             return self.unfitted.trust
@@ -186,7 +198,7 @@ class Profile(Part):
         return self.judge.trust.model_copy(update={"offset": offset, "fitted": True})
 
     def thresholds(self, detector: str, encoder: ModelInfo) -> Thresholds | None:
-        return self.encoder.thresholds[detector] if encoder.spec == self.encoder.spec else None
+        return self.encoder.thresholds.get(detector) if encoder.spec == self.encoder.spec else None
 
 
 @cache

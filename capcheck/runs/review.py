@@ -222,8 +222,11 @@ def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> 
     false = original.filter(review.says("sample", True))["id"].to_list()
     sound = among("id", true) & ~broken
     unexplained = among("id", false) & passed
+    # Mending a caption does not make it true.
+    uncut = among("id", review.ids("sample", "false")) & BROKEN
+    uncut &= ~_of_rows(found.claims.filter(UNSUPPORTED))
     samples = _restate(
-        found.samples.with_columns(whole=(pl.col("whole") | unexplained) & ~sound),
+        found.samples.with_columns(whole=(pl.col("whole") | unexplained | uncut) & ~sound),
         to_pass=sound,
         to_flag=unexplained,
     )

@@ -21,9 +21,21 @@ class Share:
     """How many decisions it rests on. With none, it is the run's own estimate."""
 
 
+def with_checked_claim(samples: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
+    """The captions that `false_share` is a share of.
+
+    Any other has a probability only if it misfits its image, so those would all count as false.
+    """
+    checked = claims.drop_nulls("p_false").select(id="sample_id")
+    return samples.join(checked, on="id", how="semi", maintain_order="left")
+
+
 def false_share(run: Run, review: Review | None = None) -> Share:
     drawn = run.record.review_sample.samples
-    return _reviewed(run.samples, "sample", "id", drawn, review) or Share(run.false_share)
+    if review is None or not drawn:
+        return Share(run.false_share)
+    captions = with_checked_claim(run.samples, run.claims)
+    return _reviewed(captions, "sample", "id", drawn, review) or Share(run.false_share)
 
 
 def false_claim_share(run: Run, review: Review | None = None) -> Share:
@@ -39,11 +51,9 @@ def _reviewed(
     target: Literal["sample", "claim"],
     column: str,
     drawn: list[str],
-    review: Review | None,
+    review: Review,
 ) -> Share | None:
     """Only the decisions before the first gap count: people skip the hard ones, which err most."""
-    if review is None:
-        return None
     # A verdict on a flag for a defect says nothing of whether the caption is true.
     spoken = among(column, [*review.ids(target, "true"), *review.ids(target, "false")])
     mute = BROKEN & ~spoken if target == "sample" else pl.lit(False)

@@ -25,8 +25,9 @@ def likely_shift(before: np.ndarray, after: np.ndarray, usual: float) -> tuple[f
     first were right, the opinion would on average move no probability. The prior's 95% range is
     that of a normal whose deviation is `usual`.
     """
-    prior = sigmoid(before + _SHIFTS[:, None])
-    fit = np.log1p(prior * np.expm1(after - before)).sum(axis=1)
+    moved = np.expm1(after - before)
+    # One shift at a time, since a judge may have answered on millions of claims.
+    fit = np.array([np.log1p(sigmoid(before + shift) * moved).sum() for shift in _SHIFTS])
     freedom, scale = _DEGREES_OF_FREEDOM, usual * Z_95 / _T_95
     fit -= (freedom + 1) / 2 * np.log1p((_SHIFTS / scale) ** 2 / freedom)
     weights = np.exp(fit - fit.max())

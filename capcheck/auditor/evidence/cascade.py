@@ -60,10 +60,11 @@ def observe(
     )
     rows = []
     with track(f"Looking again with {source.name}", len(by_image)) as advance:
+        shown = dict(zip(by_image, pictures(list(by_image)), strict=True))
         for batch in _batches(list(by_image), source.batch_size):
             items = [
-                Item.about(picture, [Claim("", 0, 0, *fields) for fields in by_image[key]])
-                for key, picture in zip(batch, pictures(batch), strict=True)
+                Item.about(shown[key], [Claim("", 0, 0, *fields) for fields in by_image[key]])
+                for key in batch
             ]
             rows += [
                 (batch[one.item], items[one.item].parsed.claims[one.claim].concept, *one[2:4])

@@ -15,6 +15,7 @@ from capcheck.core.text import digest
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.profiles.fusion import LOG_ODDS
 from capcheck.runs.record import ReviewSample
+from capcheck.runs.reviewed_shares import with_checked_claim
 from capcheck.stats.association import sigmoid
 from capcheck.stats.intervals import Z_95
 from capcheck.stats.shift import likely_shift
@@ -25,6 +26,8 @@ SAMPLE, OPEN = "sample", "row"
 CLAIMS_PER_IMAGE = 4
 # A person decides these in about ten minutes.
 REVIEWED_CLAIMS, REVIEWED_CAPTIONS = 60, 40
+# An image may have several captions, and their order in the file must not matter.
+_BY_CONTENT = [*SAME_QUESTION, "caption", "kind"]
 
 
 Shifts = tuple[float, float, float]
@@ -67,7 +70,8 @@ def estimate_false_shares(
 ) -> FalseShares:
     """`claims` are the evidence's, as they finally stand."""
     checked = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
-    shifts = _shifts(evidence, checked, answers)
+    samples = with_checked_claim(samples, checked)
+    shifts = _shifts(evidence, _with_captions(checked, samples), answers)
     cut = evidence.profile.cuts.repair
 
     def of_captions(shift: float) -> np.ndarray:
@@ -96,8 +100,8 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
     drawn = answers.filter(pl.col("purpose").is_in(purposes)).drop_nulls("probability")
     after = claims.join(drawn, on=SAME_QUESTION, how="semi")
     before = evidence.claims(without=[JudgeSource.name]).select("claim_id", before=LOG_ODDS)
-    sample = after.join(before, on="claim_id").drop_nulls("before").sort("sample_id")
-    sample = sample.unique(SAME_QUESTION, keep="first").sort(SAME_QUESTION)
+    sample = after.join(before, on="claim_id").drop_nulls("before").sort(_BY_CONTENT)
+    sample = sample.unique(SAME_QUESTION, keep="first", maintain_order=True)
     low, likely, high = likely_shift(
         sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit
     )
@@ -132,7 +136,14 @@ def draw_review_sample(claims: pl.DataFrame, samples: pl.DataFrame, seed: int) -
         places = np.random.default_rng([seed, count]).choice(len(ids), min(count, len(ids)), False)
         return ids.gather(places).to_list()
 
+    distinct = _with_captions(claims.filter("first"), samples)
+    captions = with_checked_claim(samples, claims)
     return ReviewSample(
-        claims=draw(claims.filter("first"), "claim_id", list(SAME_QUESTION), REVIEWED_CLAIMS),
-        samples=draw(samples, "id", ["image_key", "caption"], REVIEWED_CAPTIONS),
+        claims=draw(distinct, "claim_id", _BY_CONTENT, REVIEWED_CLAIMS),
+        samples=draw(captions, "id", ["image_key", "caption"], REVIEWED_CAPTIONS),
     )
+
+
+def _with_captions(claims: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    captions = samples.select("caption", sample_id="id")
+    return claims.join(captions, on="sample_id", maintain_order="left")

@@ -50,6 +50,8 @@ class Evidence:
             on="sample_id",
             maintain_order="left",
         )
+        # A detector may score each mention of a thing on its own.
+        claims = claims.with_columns(lowest=pl.col("score").min().over(SAME_CLAIM))
         self._claims = _with_wording(_widened(claims, scores.observations, ["claim_id"]))
         self.shifts = pl.DataFrame(schema={"claim_id": pl.String, "shift": pl.Float64})
         """What the confirmed patterns add to some claims' log odds."""
@@ -86,7 +88,11 @@ class Evidence:
         claims = claims.with_columns(fitted=first.is_not_null()).with_columns(
             pl.coalesce(first, self._from_score()).alias(LOG_ODDS)
         )
+        claims = claims.join(self.shifts, on="claim_id", how="left", maintain_order="left")
+        claims = claims.with_columns(pending=pl.col("shift").max().over(SAME_CLAIM).fill_null(0))
         for source, trust in self._trust.items():
+            if against(source) in claims and not trust.fitted:
+                claims = _shifted(claims, pl.col(against(source)).is_not_null())
             step = (
                 self._step(source, claims)
                 if trust.fitted or against(source) not in claims
@@ -98,9 +104,8 @@ class Evidence:
             )
         if self.has_step(LAST):
             claims = self._in_company(claims)
-        claims = claims.join(self.shifts, on="claim_id", how="left", maintain_order="left")
         # A thing that is named twice is one claim, and its first mention speaks for it.
-        shared = (so_far + pl.col("shift").fill_null(0)).first().over(SAME_CLAIM)
+        shared = (so_far + pl.col("pending")).first().over(SAME_CLAIM)
         return claims.with_columns(shared.alias(LOG_ODDS), p_false=sigmoid(shared).round(4))
 
     def observations(self) -> pl.DataFrame:
@@ -124,8 +129,8 @@ class Evidence:
 
     def _from_score(self) -> pl.Expr:
         """A line on which the two thresholds of a score are those of the verdicts."""
-        claim, cuts, score = self.calibration.claim, self.profile.cuts, pl.col("score")
-        doubt = self.calibration.doubt
+        claim, cuts, score = self.calibration.claim, self.profile.cuts, pl.col("lowest")
+        doubt = max(self.calibration.doubt, claim)
         high, low = _logit(cuts.unsupported), _logit(cuts.supported)
         line = low + (high - low) * (doubt - score) / max(doubt - claim, 1e-6)
         # A score that lies on a threshold belongs to its better side, even once it is rounded.
@@ -145,6 +150,8 @@ class Evidence:
     def _in_company(self, claims: pl.DataFrame) -> pl.DataFrame:
         """A strong judge's answer needs no help from the caption's other claims."""
         things = with_company(claims.filter("fitted"))
+        if not self._has(things, self._steps[LAST]):
+            return claims
         strong = [
             pl.col(against(source)).is_not_null()
             for source, trust in self._trust.items()
@@ -160,6 +167,12 @@ def caption_probabilities(claims: pl.DataFrame, shift: float = 0) -> pl.DataFram
     distinct = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
     all_true = sigmoid(-pl.col(LOG_ODDS) - shift).log().sum().exp()
     return distinct.group_by(id="sample_id", maintain_order=True).agg(p_false=1 - all_true)
+
+
+def _shifted(claims: pl.DataFrame, now: pl.Expr) -> pl.DataFrame:
+    """Add a pattern's shift before a strong judge answers, so that the answer can overrule both."""
+    added = pl.when(now).then("pending").otherwise(0.0)
+    return claims.with_columns(pl.col(LOG_ODDS) + added, pl.col("pending") - added)
 
 
 def _logit(probability: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from capcheck.auditor.evidence.fusion import SAME_CLAIM
 from capcheck.auditor.evidence.verdicts import MEMBERS
 from capcheck.auditor.patterns.trial import Trial
 from capcheck.profiles.fusion import LOG_ODDS
@@ -33,7 +34,7 @@ def pattern_shifts(trials: Sequence[Trial], claims: pl.DataFrame) -> pl.DataFram
     for trial in trials:
         if trial.status == "confirmed":
             inside, rate = trial.extent.mentions, trial.false_rate
-            own = claims.join(inside, on="claim_id", how="semi").filter("first")[LOG_ODDS]
+            own = claims.join(inside, on="claim_id", how="semi").unique(SAME_CLAIM)[LOG_ODDS]
             shift = max(matching_shift(own.to_numpy(), (rate.low + rate.estimate) / 2), 0)
             everywhere = trial.extent.candidate.group.mentions
             for rows, share in ((inside, 1), (everywhere, SHARE_OUTSIDE)):

@@ -73,7 +73,7 @@ def observe_all(
     if not (models.detector.features and models.detector.thresholds):
         raise CapcheckError("Only the profile's own encoder can be fitted, as --detector encoder.")
     photos = _mean_photos([row for rows in datasets.values() for row in rows], models)
-    blank = Fusion(photos=photos, steps={}, misfit=0, mentions=0)
+    blank = Fusion(photos=photos, steps={}, misfit=1, mentions=0)
     models = models.under(models.profile.model_copy(update={"fusion": blank}), settings)
     tables: list[pl.DataFrame] = []
     for name, rows in datasets.items():
