@@ -115,6 +115,8 @@ class Trust(Part):
 
     weight: float
     limits: tuple[float, float]
+    surest: tuple[float, float]
+    """A detector has blind spots, so its log odds shrink to these when an answer denies them."""
     offset: float = 0
     fitted: bool = False
     """Whether this is the judge that the fusion's step was fitted to."""
@@ -125,8 +127,6 @@ class Unfitted(Part):
 
     limits: tuple[float, float]
     """On the log odds that a score alone can give."""
-    surest: float
-    """Every detector has blind spots, so its log odds fall to this when an answer denies them."""
     trust: Trust
     """Any other judge is taken at its word, enough to overrule the surest detector."""
     misfit: float = Field(gt=0)
@@ -172,6 +172,18 @@ class JudgeProfile(Part):
         return self.readings.get(model.runtime or "", self.readings.get("other", Reading()))
 
 
+class Length(Part):
+    """Among many true claims, one looks false by chance. So a long caption needs a surer one.
+
+    Up to `claims`, the cut for `unsupported` is enough. Beyond, the odds that are needed grow as
+    this `power` of the excess ratio, up to the probability `most`.
+    """
+
+    claims: int
+    power: float
+    most: float
+
+
 class Profile(Part):
     format: Literal[1] = 1
     domain: str
@@ -181,6 +193,7 @@ class Profile(Part):
     triggers: TriggerProfile
     judge: JudgeProfile
     cuts: Cuts
+    length: Length
     unfitted: Unfitted
     fusion: Fusion | None = None
     """It holds for the encoder's `spec` alone."""

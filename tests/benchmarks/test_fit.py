@@ -4,6 +4,7 @@ import json
 import random
 
 import numpy as np
+import polars as pl
 import pytest
 
 import capcheck
@@ -86,6 +87,14 @@ def test_a_fitted_profile_gives_calibrated_probabilities_and_names_no_class(
     rows = run.claims.join(run.samples.with_row_index(), left_on="sample_id", right_on="id")
     false = np.mean([concept not in shown[row] for concept, row in rows["concept", "index"].rows()])
     assert run.false_claim_share.estimate == pytest.approx(false, abs=0.03)
+
+    stricter = json.loads(profile.read_text()) | {"length": {"claims": 1, "power": 9, "most": 0.99}}
+    (tmp_path / "strict.json").write_text(json.dumps(stricter))
+    strict = capcheck.audit(captioners[0], judge=None, profile=tmp_path / "strict.json")
+    worst = strict.claims.group_by("sample_id").agg(pl.col("p_false").max())
+    sure = set(worst.filter(pl.col("p_false") >= 0.99)["sample_id"])
+    assert set(strict.claims.filter(verdict="unsupported")["sample_id"]) == sure
+    assert 0 < strict.counts.flagged < run.counts.flagged
 
     run = capcheck.audit(
         captioners[0], tmp_path / "run", judge=None, profile=profile, claim_threshold=1

@@ -105,6 +105,8 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
     low, likely, high = likely_shift(
         sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit
     )
+    if evidence.fitted:  # the models' agreement cannot show data cleaner than any captioner was
+        likely = max(likely, -Z_95 * misfit)
     # The judge may share the detector's blind spots, so its answers never settle all of the misfit.
     # Without a fit, only a small sample tells what the detector misses, so more stays above.
     above = misfit if evidence.fitted else Z_95 * misfit

@@ -140,11 +140,11 @@ class Evidence:
     def _answered(self, source: str, claims: pl.DataFrame) -> pl.Expr:
         if against(source) not in claims:
             return pl.lit(None, pl.Float64)
-        trust, unfitted = self._trust[source], self.profile.unfitted
+        trust = self._trust[source]
         before = pl.col(LOG_ODDS).fill_null(_logit(self.profile.cuts.supported))
         answer = (trust.weight * pl.col(against(source))).clip(*trust.limits)
         # The detector's certainty yields only to an answer that contradicts it.
-        yielding = pl.when(before * answer < 0).then(before.clip(-unfitted.surest, unfitted.surest))
+        yielding = pl.when(before * answer < 0).then(before.clip(*trust.surest))
         return yielding.otherwise(before) + answer
 
     def _in_company(self, claims: pl.DataFrame) -> pl.DataFrame:

@@ -74,12 +74,23 @@ def _mismatched(evidence: Evidence) -> pl.Expr:
     return pl.col("score") < evidence.calibration.caption
 
 
+def _is_false(evidence: Evidence) -> pl.Expr:
+    """Likely false, in a caption whose worst claim is more than its length would explain."""
+    p, cut, length = pl.col("p_false"), evidence.profile.cuts.unsupported, evidence.profile.length
+    if not evidence.fitted:  # thresholds mean what they say
+        return p >= cut
+    excess = ((pl.col("first") & p.is_not_null()).sum().over("sample_id") / length.claims).clip(1)
+    odds = cut / (1 - cut) * excess**length.power
+    needed = (odds / (1 + odds)).clip(upper_bound=length.most)
+    return (p >= cut) & (p.max().over("sample_id") >= needed)
+
+
 def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     judge, p, cuts = pl.col(JudgeSource.name), pl.col("p_false"), evidence.profile.cuts
     truth = columns.truth(judge) if JudgeSource.name in fused else pl.lit(None, pl.Float64)
-    known = fused.select("claim_id", "p_false", "shift", judge=truth)
+    known = fused.select("claim_id", "p_false", "shift", judge=truth, false=_is_false(evidence))
     verdict = (
-        pl.when(p >= cuts.unsupported)
+        pl.when("false")
         .then(pl.lit("unsupported"))
         .when(p < cuts.supported)
         .then(pl.lit("supported"))
@@ -95,7 +106,7 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
         .otherwise(pl.lit("the detector finds too little sign of it"))
     )
     reason = (
-        pl.when(p >= cuts.unsupported)
+        pl.when("false")
         .then(pl.coalesce("reason", why_false))
         .when(p >= cuts.supported)
         .then(pl.lit("uncertain"))
