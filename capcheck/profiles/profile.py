@@ -175,12 +175,13 @@ class JudgeProfile(Part):
 class Length(Part):
     """Among many true claims, one looks false by chance. So a long caption needs a surer one.
 
-    Up to `claims`, the cut for `unsupported` is enough. Beyond, the odds that are needed grow as
-    this `power` of the excess ratio, up to the probability `most`.
+    A row is flagged once a claim's odds reach (its claims / `claims`) ** `power`, but the
+    probability that is needed stays between `least` and `most`.
     """
 
     claims: int
     power: float
+    least: float
     most: float
 
 

@@ -88,7 +88,9 @@ def test_a_fitted_profile_gives_calibrated_probabilities_and_names_no_class(
     false = np.mean([concept not in shown[row] for concept, row in rows["concept", "index"].rows()])
     assert run.false_claim_share.estimate == pytest.approx(false, abs=0.03)
 
-    stricter = json.loads(profile.read_text()) | {"length": {"claims": 1, "power": 9, "most": 0.99}}
+    stricter = json.loads(profile.read_text()) | {
+        "length": {"claims": 1, "power": 9, "least": 0.5, "most": 0.99}
+    }
     (tmp_path / "strict.json").write_text(json.dumps(stricter))
     strict = capcheck.audit(captioners[0], judge=None, profile=tmp_path / "strict.json")
     worst = strict.claims.group_by("sample_id").agg(pl.col("p_false").max())

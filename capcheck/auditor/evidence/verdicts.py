@@ -79,9 +79,9 @@ def _is_false(evidence: Evidence) -> pl.Expr:
     p, cut, length = pl.col("p_false"), evidence.profile.cuts.unsupported, evidence.profile.length
     if not evidence.fitted:  # thresholds mean what they say
         return p >= cut
-    excess = ((pl.col("first") & p.is_not_null()).sum().over("sample_id") / length.claims).clip(1)
-    odds = cut / (1 - cut) * excess**length.power
-    needed = (odds / (1 + odds)).clip(upper_bound=length.most)
+    claims = (pl.col("first") & p.is_not_null()).sum().over("sample_id")
+    odds = (claims / length.claims) ** length.power
+    needed = (odds / (1 + odds)).clip(length.least, length.most)
     return (p >= cut) & (p.max().over("sample_id") >= needed)
 
 
