@@ -1,5 +1,6 @@
 """The steps of an audit that need no dataset: each pair's result depends on that pair alone."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -116,12 +117,14 @@ class PairAudit:
         fits = row["score"] is not None and row["score"] >= self.calibration.caption
         if not (is_checked and fits) and row["style"] != "subject":
             return None
+        # A row that passed is never lost for want of a clean cut.
+        needed = self.models.profile.cuts.unsupported if row["status"] == "flagged" else math.inf
         choices = [
             [
                 Mention(one.start, one.end, one.kind, one.concept, (one.p_false or 0) >= cut)
                 for one in claims
             ]
-            for cut in (self._cut_above, max(self._cut_above, self.models.profile.cuts.unsupported))
+            for cut in (self._cut_above, max(self._cut_above, needed))
         ]
         cleaned = self._cleaner.clean(row["caption"], row["style"], bool(row["defects"]), choices)
         return cleaned.caption if cleaned else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
-from capcheck.core.text import printable
+from capcheck.core.text import printable_line
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -58,16 +58,16 @@ def print_tables(tables: Iterable[Table]) -> None:
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for index, name in enumerate(table.columns):
             grid.add_column(
-                Text(printable(name)),
+                Text(printable_line(name)),
                 justify="right" if table.holds_figures(index) else "left",
                 overflow="fold",
             )
         for row in table.cells():
-            grid.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(Text(printable(table.title), style="bold"))
+            grid.add_row(*(Text(printable_line(cell)) for cell in row))
+        console.print(Text(printable_line(table.title), style="bold"))
         console.print(grid)
         if table.note:
-            console.print(Text(printable(table.note)))
+            console.print(Text(printable_line(table.note)))
         console.print()
 
 

@@ -93,7 +93,7 @@ class Findings:
             verdict=verdict.otherwise("verdict"),
             p_false=pl.when(true).then(0.0).when(false).then(1.0).otherwise("p_false"),
         )
-        touched = _of_rows(self.claims.filter(true & UNSUPPORTED | false & ~UNSUPPORTED))
+        touched = _of_rows(self.claims.filter(true & UNSUPPORTED | false))
         any_false = _of_rows(claims.filter(UNSUPPORTED))
         return replace(
             self,

@@ -95,7 +95,9 @@ def test_a_fitted_profile_gives_calibrated_probabilities_and_names_no_class(
     strict = capcheck.audit(captioners[0], judge=None, profile=tmp_path / "strict.json")
     worst = strict.claims.group_by("sample_id").agg(pl.col("p_false").max())
     sure = set(worst.filter(pl.col("p_false") >= 0.99)["sample_id"])
-    assert set(strict.claims.filter(verdict="unsupported")["sample_id"]) == sure
+    assert set(strict.samples.filter(pl.col("reason").str.contains("unsupported"))["id"]) <= sure
+    assert strict.claims["verdict"].equals(run.claims["verdict"])
+    assert capcheck.export(strict, dry_run=True).dropped == strict.counts.flagged
     assert 0 < strict.counts.flagged < run.counts.flagged
 
     run = capcheck.audit(

@@ -74,8 +74,8 @@ def _mismatched(evidence: Evidence) -> pl.Expr:
     return pl.col("score") < evidence.calibration.caption
 
 
-def _is_false(evidence: Evidence) -> pl.Expr:
-    """Likely false, in a caption whose worst claim is more than its length would explain."""
+def _flags(evidence: Evidence) -> pl.Expr:
+    """Whether a claim flags its row: it is false in a caption whose length cannot explain that."""
     p, cut, length = pl.col("p_false"), evidence.profile.cuts.unsupported, evidence.profile.length
     if not evidence.fitted:  # thresholds mean what they say
         return p >= cut
@@ -88,9 +88,9 @@ def _is_false(evidence: Evidence) -> pl.Expr:
 def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     judge, p, cuts = pl.col(JudgeSource.name), pl.col("p_false"), evidence.profile.cuts
     truth = columns.truth(judge) if JudgeSource.name in fused else pl.lit(None, pl.Float64)
-    known = fused.select("claim_id", "p_false", "shift", judge=truth, false=_is_false(evidence))
+    known = fused.select("claim_id", "p_false", "shift", judge=truth, flags=_flags(evidence))
     verdict = (
-        pl.when("false")
+        pl.when(p >= cuts.unsupported)
         .then(pl.lit("unsupported"))
         .when(p < cuts.supported)
         .then(pl.lit("supported"))
@@ -106,7 +106,7 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
         .otherwise(pl.lit("the detector finds too little sign of it"))
     )
     reason = (
-        pl.when("false")
+        pl.when(p >= cuts.unsupported)
         .then(pl.coalesce("reason", why_false))
         .when(p >= cuts.supported)
         .then(pl.lit("uncertain"))
@@ -117,7 +117,7 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
 
 def _decide_rows(samples: pl.DataFrame, claims: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     false_claims = (
-        claims.filter(verdict="unsupported")
+        claims.filter("flags")
         .group_by(id="sample_id")
         .agg(false=columns.label().unique(maintain_order=True).head(CLAIMS_NAMED).str.join(", "))
     )

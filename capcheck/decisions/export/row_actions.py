@@ -84,7 +84,9 @@ class RowActions:
         doubted, p = member & (pl.col("verdict") != "supported"), pl.col("p_false")
         if self.only_patterns:
             return doubted
-        likely = UNSUPPORTED if self.cut_above is None else p >= self.cut_above
+        flagged = self.findings.samples.filter(status="flagged")["id"]
+        flags = UNSUPPORTED & pl.col("sample_id").is_in(flagged.implode())
+        likely = flags if self.cut_above is None else p >= self.cut_above
         return pl.when(p.is_null()).then(doubted | UNSUPPORTED).otherwise(likely)
 
     def _mentions(self, ids: pl.Series, false: pl.Expr) -> dict[str, list[Mention]]:
