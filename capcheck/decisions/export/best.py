@@ -32,7 +32,7 @@ def only_best(entries: list[Entry], run: Run, found: Findings, cut: float | None
         {"id": pl.String, "repaired": pl.Boolean, "passed": pl.Boolean},
         orient="row",
     ).join(found.samples.select("id", "score", image=_IMAGE), on="id", maintain_order="left")
-    worth = _worth(rows, distinct_claims(found.claims), run.record.cuts.repair, cut)
+    worth = _worth(rows, distinct_claims(found.claims), run.record.cuts.supported, cut)
     ranked = rows.join(worth, on="id", how="left", maintain_order="left").sort(
         pl.col("passed") | pl.col("repaired"),
         "worth",
@@ -59,7 +59,7 @@ def only_best(entries: list[Entry], run: Run, found: Findings, cut: float | None
 def _worth(
     rows: pl.DataFrame, claims: pl.DataFrame, even: float, cut: float | None
 ) -> pl.DataFrame:
-    """A true claim is worth 1, and one is worth nothing where a repair would as soon cut it.
+    """A true claim is worth 1, and one is worth nothing at `even`, where it becomes uncertain.
 
     A caption that claims nothing has no worth, and so loses to any other.
     """
