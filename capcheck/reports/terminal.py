@@ -64,7 +64,8 @@ def _defects(run: Run) -> Iterator[str]:
 
 def _shares(run: Run) -> Iterator[str]:
     if share := run.false_claim_share:
-        verdicts = Counter(run.claims.drop_nulls("p_false")["verdict"])
+        distinct = run.claims.drop_nulls("p_false").unique(["sample_id", "concept", "kind"])
+        verdicts = Counter(distinct["verdict"])
         yield (
             f"{count(verdicts.total(), 'claim')}: {verdicts['supported']:,} supported, "
             f"{verdicts['unsupported']:,} unsupported, {verdicts['unchecked']:,} uncertain."
