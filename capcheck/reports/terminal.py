@@ -10,6 +10,7 @@ from capcheck.reports.selection import ranked_causes
 from capcheck.reports.tables import Table, print_tables
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
 from capcheck.runs.folder import Run, count_defects
+from capcheck.runs.ranking import distinct_claims
 
 MOST_PATTERNS = 5
 MOST_CAUSES = 3
@@ -64,8 +65,7 @@ def _defects(run: Run) -> Iterator[str]:
 
 def _shares(run: Run) -> Iterator[str]:
     if share := run.false_claim_share:
-        distinct = run.claims.drop_nulls("p_false").unique(["sample_id", "concept", "kind"])
-        verdicts = Counter(distinct["verdict"])
+        verdicts = Counter(distinct_claims(run.claims, "verdict")["verdict"])
         yield (
             f"{count(verdicts.total(), 'claim')}: {verdicts['supported']:,} supported, "
             f"{verdicts['unsupported']:,} unsupported, {verdicts['unchecked']:,} uncertain."

@@ -15,9 +15,11 @@ FEWEST_SHARED = 20
 _QUESTION = ("image_key", "concept", "kind")
 
 
-def distinct_claims(claims: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
-    """Those that were checked. A thing that a caption names twice is one."""
-    checked = claims.lazy().select("sample_id", "concept", "kind", "p_false").drop_nulls("p_false")
+def distinct_claims(claims: pl.DataFrame | pl.LazyFrame, *more: str) -> pl.DataFrame:
+    """Those that were checked, with `more` columns. A thing that a caption names twice is one."""
+    checked = (
+        claims.lazy().select("sample_id", "concept", "kind", "p_false", *more).drop_nulls("p_false")
+    )
     return checked.unique(
         ["sample_id", "concept", "kind"], keep="first", maintain_order=True
     ).collect()

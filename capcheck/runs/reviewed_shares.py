@@ -7,6 +7,7 @@ import polars as pl
 
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
+from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.review import BROKEN, Review, among
 from capcheck.stats.prediction_powered import prediction_powered
 
@@ -42,7 +43,7 @@ def false_claim_share(run: Run, review: Review | None = None) -> Share:
     drawn = run.record.review_sample.claims
     if review is None or not drawn:
         return Share(run.false_claim_share)
-    distinct = run.claims.unique(["sample_id", "concept", "kind"], keep="first")
+    distinct = distinct_claims(run.claims, "claim_id", "verdict")
     return _reviewed(distinct, "claim", "claim_id", drawn, review) or Share(run.false_claim_share)
 
 

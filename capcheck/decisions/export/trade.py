@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from capcheck.claims.extraction import RuleExtractor, read_captions
 from capcheck.decisions.export.row_actions import RowActions
+from capcheck.runs.ranking import distinct_claims
 
 CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
 # Each cut repairs the rows afresh, so a larger run is sampled.
@@ -30,7 +31,7 @@ def trades(actions: RowActions) -> list[Trade]:
     claims = actions.findings.claims.join(
         rows.lazy().select(sample_id="id"), on="sample_id"
     ).collect()
-    distinct = claims.drop_nulls("p_false").unique(["sample_id", "concept", "kind"], keep="first")
+    distinct = distinct_claims(claims)
     if actions.cut_above is None or distinct.is_empty():
         return []
     sampled = replace(
