@@ -124,6 +124,36 @@ def singular(word: str) -> str:
     return lemma if lemma in stems or word.endswith("ves") else word
 
 
+def plural(noun: str) -> str:
+    """Of a singular noun, or of a compound that ends in one."""
+    lead, space, word = noun.rpartition(" ")
+    if lead.endswith(" of") or word in words("plural only", "same in plural"):
+        return noun
+    if word in _irregular_plurals():
+        word = _irregular_plurals()[word]
+    elif word.endswith("man") and singular(word[:-3] + "men") == word:
+        word = word[:-3] + "men"
+    elif word.endswith(("s", "x", "z", "ch", "sh", "ato")):
+        word += "es"
+    else:
+        word = re.sub(r"(?<=[^aeiou])y$", "ie", word) + "s"
+    return lead + space + word
+
+
+@cache
+def _irregular_plurals() -> dict[str, str]:
+    """The shortest spelling of each: "men", and not "mens"."""
+    longest_first = sorted(_irregular(), key=len, reverse=True)
+    return {_irregular()[many]: many for many in longest_first}
+
+
+@cache
+def families(name: str) -> dict[str, frozenset[str]]:
+    """Each value of a list in `qualities.txt`, with the words that mean much the same."""
+    entries = (entry.split(":") for entry in sorted(words(name)))
+    return {entry[0]: frozenset(entry) for entry in entries}
+
+
 @cache
 def _irregular() -> dict[str, str]:
     return dict(pair.split(":") for pair in words("irregular plurals"))

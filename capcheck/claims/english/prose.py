@@ -45,9 +45,9 @@ def _sentence_claims(
     if any(token.lemma in TIMEPIECES for token in tokens):
         hidden = hidden | {at for at, token in enumerate(tokens) if token.lemma in DIAL}
 
-    def claim(first: int, last: int, concept: str, kind: str, subject: str | None) -> Claim:
+    def claim(first: int, last: int, concept: str, kind: str, *parts: str) -> Claim:
         start, end = tokens[first].start, tokens[last].end
-        return Claim(caption[start:end], start, end, concept, kind, subject)
+        return Claim(caption[start:end], start, end, concept, kind, *parts)
 
     for whole in noun_phrases(tokens):
         if whole.last in hidden or _is_doubtful(tokens, whole, cut_off):
@@ -57,14 +57,15 @@ def _sentence_claims(
         concept, phrase = named
         if concept not in known and is_viewpoint(tokens, phrase.first, phrase.last):
             continue
-        yield claim(phrase.first, phrase.last, concept, "object", None)
+        yield claim(phrase.first, phrase.last, concept, "object")
         for first, last in _attributes(tokens, phrase):
             quality = " ".join(token.word for token in tokens[first : last + 1])
             if last not in hidden and not set(quality.split()) & set(concept.split()):
                 quality = quality.replace(" ,", ",").replace("-", " ").replace("&", "and")
-                yield claim(first, last, f"{quality} {concept}", "attribute", concept)
+                yield claim(first, last, f"{quality} {concept}", "attribute", concept, quality)
         if (action := _action(tokens, phrase)) and action[0] not in hidden:
-            yield claim(action[0], action[0], f"{concept} {action[1]}", "action", concept)
+            at, deed = action
+            yield claim(at, at, f"{concept} {deed}", "action", concept, deed)
 
 
 def _before_determiner(tokens: list[Token], phrase: Phrase) -> int:

@@ -1,20 +1,49 @@
 """A thing's colour, material or pattern: "red bus"."""
 
+import re
+from collections.abc import Sequence
+
 from capcheck.claims.kinds.base import Kind
 from capcheck.claims.kinds.objects import Object
-from capcheck.claims.lexicon import words
+from capcheck.claims.lexicon import families, words
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
+
+FAMILIES = tuple(
+    f"rival {name}"
+    for name in "colours materials patterns openings fillings sleeves shapes wetness cuts".split()  # noqa: SIM905
+)
 
 
 class Attribute(Kind):
     name = "attribute"
+
+    def rival_values(self, value: str) -> Sequence[str]:
+        """Neither red nor white is a rival of "red and white"."""
+        said = {value, *re.split(r"\W+", value)}
+        for name in FAMILIES:
+            others = [other for other, close in families(name).items() if said.isdisjoint(close)]
+            if len(others) < len(families(name)):
+                return others
+        return ()
+
+    def error(self, concept: str) -> str:
+        parts = concept.split()
+        size = next((at for at, word in enumerate(parts[:-1]) if not _is_quality(word)), -1)
+        if not parts[:size]:
+            return super().error(concept)
+        return f"call the {' '.join(parts[size:])} {' '.join(parts[:size])}"
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
         noun = min((at for at in sentence.things if at > last), default=None)
         if noun and sentence.things[noun] <= first and _makes_the_thing(sentence, last, noun):
             return Object().cut(sentence, sentence.things[noun], noun)
         return cuts.without_modifier(sentence, first, last) or super().cut(sentence, first, last)
+
+
+def _is_quality(word: str) -> bool:
+    known = (part for entry in words(*FAMILIES, "shades") for part in re.split("[: ]", entry))
+    return word.rstrip(",") in {*known, "and", "colored", "coloured"}
 
 
 def _makes_the_thing(sentence: Sentence, quality: int, noun: int) -> bool:

@@ -1,6 +1,7 @@
 """What every kind of claim says of itself. The rest of capcheck asks, and never tests a name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
@@ -28,6 +29,22 @@ class Kind:
 
     def find(self, caption: str, parsed: ParsedCaption) -> Iterable[Claim]:
         """Claims of this kind besides those that the grammar has already found."""
+        return ()
+
+    def concept(self, subject: str | None, value: str) -> str:
+        """The whole claim in normal English."""
+        return f"{value} {subject}"
+
+    def claim(self, subject: str | None, value: str) -> Claim:
+        """A claim from its parts. It stands in no caption, so its span is empty."""
+        return Claim("", 0, 0, self.concept(subject, value), self.name, subject, value)
+
+    def rivals(self, claim: Claim) -> Sequence[Claim]:
+        """The claims that would hold instead: the same one, with each other value."""
+        values = self.rival_values(claim.value) if claim.value else ()
+        return [replace(claim, concept=self.concept(claim.subject, v), value=v) for v in values]
+
+    def rival_values(self, value: str) -> Sequence[str]:
         return ()
 
     def label(self, concept: str) -> str:

@@ -1,0 +1,59 @@
+"""What is said of the whole picture: "indoor scene", "scene at night", "axial plane"."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from capcheck.claims.kinds.base import Kind
+from capcheck.core.wording import with_article
+
+
+class _Setting(NamedTuple):
+    concept: str
+    question: str
+    rivals: tuple[str, ...]
+    """The others of its family, less those that can hold with it, as clouds do with rain."""
+
+
+def _scene(concept: str, asked: str, *rivals: str) -> _Setting:
+    return _Setting(concept, f"Does the image show a scene {asked}?", rivals)
+
+
+def _picture(concept: str, asked: str, *rivals: str) -> _Setting:
+    return _Setting(concept, f"Is the image {asked}?", rivals)
+
+
+SETTINGS = {
+    "indoors": _scene("indoor scene", "indoors", "outdoors"),
+    "outdoors": _scene("outdoor scene", "outdoors", "indoors"),
+    "day": _scene("scene in daylight", "in the daytime", "night"),
+    "night": _scene("scene at night", "at night", "day"),
+    "sunset": _scene("scene at sunset", "at sunset or sunrise", "day", "night"),
+    "sunny": _scene("sunny scene", "in sunny weather", "overcast", "rain", "fog"),
+    "overcast": _scene("overcast scene", "under a cloudy sky", "sunny"),
+    "rain": _scene("rainy scene", "in rainy weather", "sunny", "snow"),
+    "snow": _scene("snowy scene", "with snow", "sunny", "rain"),
+    "fog": _scene("foggy scene", "in fog or mist", "sunny"),
+    "black and white": _picture("black-and-white picture", "in black and white", "colour"),
+    "colour": _picture("colour picture", "in colour", "black and white"),
+    "axial": _picture("axial plane", "a slice in the axial plane", "coronal", "sagittal"),
+    "coronal": _picture("coronal plane", "a slice in the coronal plane", "axial", "sagittal"),
+    "sagittal": _picture("sagittal plane", "a slice in the sagittal plane", "axial", "coronal"),
+}
+
+
+class Setting(Kind):
+    name = "setting"
+    statement = "This is true of the image as a whole"
+
+    def concept(self, subject: str | None, value: str) -> str:
+        return SETTINGS[value].concept if value in SETTINGS else value
+
+    def rival_values(self, value: str) -> Sequence[str]:
+        return SETTINGS[value].rivals if value in SETTINGS else ()
+
+    def question(self, concept: str) -> str:
+        listed = (one.question for one in SETTINGS.values() if one.concept == concept)
+        return next(listed, f"Does the image show {with_article(concept)}?")
+
+    def error(self, concept: str) -> str:
+        return f"wrongly claim {with_article(concept)}"
