@@ -11,7 +11,8 @@ from capcheck.claims.english.subjects import names_only_its_subject, subject_pos
 from capcheck.claims.english.tag_lists import is_tag_list, mixed_parts, parse_tags
 from capcheck.claims.kinds import KINDS
 from capcheck.claims.language import is_foreign, is_plain_english
-from capcheck.claims.radiology.reports import is_report, parse_report
+from capcheck.claims.radiology.recognition import is_report
+from capcheck.claims.radiology.reports import parse_report
 from capcheck.claims.sentences import split_sentences
 from capcheck.core.types import Claim, ParsedCaption, Span
 

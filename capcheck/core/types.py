@@ -64,7 +64,8 @@ class Claim:
     start: int
     end: int
     concept: str
-    """The claim in normal form: lower case and singular. For an absence, the thing denied."""
+    """The claim in normal form: singular, and lower case but for the likes of "CT scan". For an
+    absence, the thing denied."""
     kind: str = "object"
     """The name of one of `claims.kinds.KINDS`."""
     subject: str | None = None

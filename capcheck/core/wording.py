@@ -20,4 +20,5 @@ def with_article(phrase: str) -> str:
     if is_plural(phrase) or phrase.rpartition(" ")[2] in _MASS:
         return phrase
     vowel = phrase[:1] in "aeiou" and not phrase.startswith(("uni", "ute", "uk", "eu"))
+    vowel = vowel or phrase.startswith(("ADC", "MRI", "X-"))
     return f"{'an' if vowel else 'a'} {phrase}"

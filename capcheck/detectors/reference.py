@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from capcheck.claims.kinds import kind_of
+from capcheck.claims.kinds import FIRST_KINDS, kind_of
 from capcheck.claims.parsing import parse_caption
+from capcheck.claims.radiology.findings import BILATERAL, parts_of_denial
 from capcheck.core.types import Claim
 from capcheck.detectors.adapters import DetectorSource
 from capcheck.detectors.encoder import caption_score
@@ -15,7 +16,6 @@ from capcheck.detectors.salience import Salience
 from capcheck.detectors.source import Cost, Source, Toolkit
 
 STATED, CONTRADICTED = 1.0, -1.0
-_SIDES = frozenset({"left", "right"})
 
 
 def reference_source(tools: Toolkit) -> Source:
@@ -26,6 +26,7 @@ class ReferenceDetector:
     """A claim scores 1 if the reference states it, -1 if it denies it, else by nearest meaning."""
 
     batch_size = 64
+    kinds = FIRST_KINDS | {"setting"}
 
     def __init__(self, tools: Toolkit) -> None:
         self.encoder = tools.encoder
@@ -60,16 +61,21 @@ class ReferenceDetector:
 
 
 def _claim_score(claim: Claim, reference: Sequence[Claim], nearest: float) -> float | None:
-    same_thing = [other for other in reference if _thing(other) == _thing(claim)]
-    same_place = [other for other in same_thing if not _opposite_sides(claim, other)]
-    denied = _denies(claim)
-    if any(_denies(other) == denied for other in same_place):
+    present = [other for other in reference if not _denies(other)]
+    stated = {name for other in present for name in (other.concept, *_sides(other))}
+    sides = _sides(claim)
+    if _denies(claim):
+        thing, *place = parts_of_denial(claim.concept)
+        if thing not in stated:
+            return STATED  # a trusted report lists what is there
+        return CONTRADICTED if stated.issuperset(place) else None
+    if claim.concept in stated or (sides and stated >= sides):
         return STATED
-    if same_place or (not denied and any(not _denies(other) for other in same_thing)):
+    denied = {other.concept for other in reference if _denies(other)}
+    rivals = {rival.concept for rival in kind_of(claim.kind).rivals(claim)}
+    if claim.concept in denied or rivals & stated:
         return CONTRADICTED
-    if denied:
-        return STATED  # a trusted report lists what is there
-    if claim.subject:
+    if claim.subject or claim.value:
         return None  # a reference that is silent on a colour or a pose says nothing about it
     return round(nearest, 4)
 
@@ -78,10 +84,7 @@ def _denies(claim: Claim) -> bool:
     return kind_of(claim.kind).denies
 
 
-def _thing(claim: Claim) -> frozenset[str]:
-    return frozenset(claim.concept.split()) - _SIDES - {"bilateral"}
-
-
-def _opposite_sides(one: Claim, other: Claim) -> bool:
-    sides = [_SIDES.intersection(claim.concept.split()) for claim in (one, other)]
-    return all(sides) and sides[0] != sides[1]
+def _sides(claim: Claim) -> set[str]:
+    """What is on both sides is on each."""
+    sides = kind_of(claim.kind).rivals(claim) if claim.value == BILATERAL else ()
+    return {side.concept for side in sides}

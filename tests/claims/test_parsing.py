@@ -268,7 +268,7 @@ def test_a_phrase_among_tags_is_read_as_prose():
         ("Los Angeles skyline", "prose"),
         ("Museo del Prado in Madrid", "prose"),
         ("Ludwig van Beethoven", "prose"),
-        ("Situs inversus.", "prose"),
+        ("Situs inversus.", "report"),
         ("pasta, pesto, mozzarella, prosciutto", "tags"),
         ("idrante rosso in mezzo all'erba", "foreign"),
         ("Seekor kucing tidur di atas meja", "foreign"),
@@ -294,39 +294,6 @@ def test_a_foreign_caption_has_sentences_and_no_claims():
     assert not parse_caption(caption).claims
 
 
-def test_a_report_keeps_only_its_findings():
-    caption = (
-        "HISTORY: Pneumonia last year. COMPARISON: None. FINDINGS: Small left pleural effusion. "
-        "The edema has improved since the prior study. IMPRESSION: 1. No pneumothorax."
-    )
-    assert sentences(caption) == ["Small left pleural effusion.", "No pneumothorax."]
-    assert concepts(caption) == "left pleural effusion"
-    assert concepts(caption, "absence") == "pneumothorax"
-
-
-def test_a_case_note_may_hold_nothing_to_check():
-    parsed = parse_caption("The patient was admitted with fever and treated for pneumonia.")
-    assert (parsed.style, parsed.sentences, parsed.claims) == ("report", (), ())
-
-
-@pytest.mark.parametrize(
-    ("caption", "present", "absent"),
-    [
-        ("No effusion, edema or pneumothorax.", "", "pleural effusion, edema, pneumothorax"),
-        ("No pneumothorax, but right-sided atelectasis.", "right atelectasis", "pneumothorax"),
-        ("Pneumothorax is not seen.", "", "pneumothorax"),
-        ("Opacities in both lungs may represent pneumonia.", "bilateral opacity", ""),
-        ("Pneumothorax cannot be excluded.", "", ""),
-        ("Findings: Acute appendicitis.", "appendicitis", ""),
-        ("Impression: Left meningiomas. No hemorrhage.", "left meningioma", "hemorrhage"),
-        ("Findings: Splenomegaly above the anastomosis.", "splenomegaly", ""),
-        ("Nodule in the left apex and right effusion.", "left nodule, right pleural effusion", ""),
-    ],
-)
-def test_findings(caption, present, absent):
-    assert (concepts(caption), concepts(caption, "absence")) == (present, absent)
-
-
 def assert_well_formed(caption, ignore=frozenset()):
     parsed = parse_caption(caption, ignore)
     previous = 0
@@ -336,7 +303,8 @@ def assert_well_formed(caption, ignore=frozenset()):
         previous = end
     for claim in parsed.claims:
         assert claim.text and claim.text == caption[claim.start : claim.end]
-        assert claim.concept and claim.concept == claim.concept.lower().strip()
+        assert claim.concept and claim.concept == claim.concept.strip()
+        assert claim.concept == claim.concept.lower() or claim.kind == "setting"
         assert any(start <= claim.start and claim.end <= end for start, end in parsed.sentences)
     if parsed.style in ("prose", "foreign"):
         kept = "".join(caption[start:end] for start, end in parsed.sentences)

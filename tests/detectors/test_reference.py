@@ -29,20 +29,25 @@ def test_a_claim_is_scored_against_the_reference_and_not_the_pixels(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("claimed", "trusted", "score"),
+    ("claimed", "trusted", "concept", "score"),
     [
-        ("Left pleural effusion.", "Left pleural effusion.", 1),
-        ("Left pleural effusion.", "Right pleural effusion.", -1),
-        ("Left pleural effusion.", "No pleural effusion.", -1),
-        ("No pleural effusion.", "Right pleural effusion.", -1),
-        ("No pleural effusion.", "No pleural effusion.", 1),
-        ("No pleural effusion.", "Cardiomegaly.", 1),
+        ("Left effusion.", "Left effusion.", "left pleural effusion", 1),
+        ("Left effusion.", "Right effusion.", "left pleural effusion", -1),
+        ("Left effusion.", "Right effusion.", "pleural effusion", 1),
+        ("Left effusion.", "Bilateral effusions.", "left pleural effusion", 1),
+        ("Bilateral effusions.", "Left effusion.", "bilateral pleural effusion", -1),
+        ("Left effusion.", "No effusion.", "pleural effusion", -1),
+        ("No effusion.", "Right effusion.", "pleural effusion", -1),
+        ("No left effusion.", "Bilateral effusions.", "left pleural effusion", -1),
+        ("No left effusion.", "Right effusion.", "left pleural effusion", None),
+        ("No effusion.", "No effusion.", "pleural effusion", 1),
+        ("No effusion.", "Cardiomegaly.", "pleural effusion", 1),
+        ("No hepatic mass.", "Mass in the liver.", "mass in the liver", -1),
+        ("Axial CT.", "Axial MRI.", "CT scan", -1),
     ],
 )
-def test_reports_keep_sides_and_denials(tmp_path, claimed, trusted, score):
-    assert list(verdicts(tmp_path, f"FINDINGS: {claimed}", f"FINDINGS: {trusted}").values()) == [
-        score
-    ]
+def test_reports_keep_sides_and_denials(tmp_path, claimed, trusted, concept, score):
+    assert verdicts(tmp_path, f"FINDINGS: {claimed}", f"FINDINGS: {trusted}")[concept] == score
 
 
 def test_it_finds_a_planted_pattern_and_leaves_rows_without_a_reference_unscored(tmp_path):

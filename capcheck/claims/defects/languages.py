@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capcheck.claims.defects.text import WORD, Cut, Text
 from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import is_english, usual_tag
-from capcheck.claims.radiology.reports import is_report
+from capcheck.claims.radiology.recognition import is_report
 
 DEFECT = "language_switch"
 # Fewer words show no language, and are no sentence worth keeping.

@@ -7,7 +7,7 @@ from capcheck.claims.defects.text import WORD, Cut, Text, names_a_thing
 from capcheck.claims.english.tag_lists import is_tag_list
 from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import is_english, singular, things, usual_tag, words
-from capcheck.claims.radiology.reports import is_report
+from capcheck.claims.radiology.recognition import is_report
 
 DEFECT = "cut_off"
 # A person may put a stop between two short sentences and none after them. A caption with more

@@ -13,7 +13,7 @@ from capcheck.claims.defects.wordings import (
     plain,
     tells_of_failure,
 )
-from capcheck.claims.radiology.reports import is_report
+from capcheck.claims.radiology.recognition import is_report
 
 DEFECTS = {
     "refusal": "refusal",

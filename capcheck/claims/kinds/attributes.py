@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from capcheck.claims.kinds.base import Kind
 from capcheck.claims.kinds.objects import Object
 from capcheck.claims.lexicon import families, words
+from capcheck.claims.radiology.findings import other_sides
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
 
@@ -25,10 +26,13 @@ class Attribute(Kind):
             others = [other for other, close in families(name).items() if said.isdisjoint(close)]
             if len(others) < len(families(name)):
                 return others
-        return ()
+        return other_sides(value)
 
     def error(self, concept: str) -> str:
         parts = concept.split()
+        if other_sides(parts[0]):
+            side = "both sides" if parts[0] == "bilateral" else f"the patient's {parts[0]}"
+            return f"wrongly put the {' '.join(parts[1:])} on {side}"
         size = next((at for at, word in enumerate(parts[:-1]) if not _is_quality(word)), -1)
         if not parts[:size]:
             return super().error(concept)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from capcheck.claims.kinds.base import Kind
+from capcheck.claims.radiology.technique import value_of
+from capcheck.claims.radiology.terms import FAMILIES, members
 from capcheck.core.wording import with_article
 
 
@@ -22,6 +24,11 @@ def _picture(concept: str, asked: str, *rivals: str) -> _Setting:
     return _Setting(concept, f"Is the image {asked}?", rivals)
 
 
+def _technique(family: str, concept: str) -> _Setting:
+    asked = f"a slice in the {concept}" if family == "plane" else with_article(concept)
+    return _picture(concept, asked, *(value_of(one) for one in members(family) if one != concept))
+
+
 SETTINGS = {
     "indoors": _scene("indoor scene", "indoors", "outdoors"),
     "outdoors": _scene("outdoor scene", "outdoors", "indoors"),
@@ -35,9 +42,7 @@ SETTINGS = {
     "fog": _scene("foggy scene", "in fog or mist", "sunny"),
     "black and white": _picture("black-and-white picture", "in black and white", "colour"),
     "colour": _picture("colour picture", "in colour", "black and white"),
-    "axial": _picture("axial plane", "a slice in the axial plane", "coronal", "sagittal"),
-    "coronal": _picture("coronal plane", "a slice in the coronal plane", "axial", "sagittal"),
-    "sagittal": _picture("sagittal plane", "a slice in the sagittal plane", "axial", "coronal"),
+    **{value_of(one): _technique(family, one) for family in FAMILIES for one in members(family)},
 }
 
 

@@ -1,1 +1,1 @@
-"""Rules that find the claims of radiology reports."""
+"""Rules that find the claims of radiology captions and reports."""
