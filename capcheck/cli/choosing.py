@@ -14,7 +14,7 @@ model_options = together(
         default=DEFAULT_ENCODER,
         show_default=True,
         metavar="SPEC",
-        help="A CLIP- or SigLIP-family model: hf:MODEL or hf:FOLDER.",
+        help="A CLIP- or SigLIP-family model: hf:MODEL, hf:FOLDER or open_clip:MODEL.",
     ),
     click.option(
         "--judge",

@@ -1,10 +1,10 @@
-"""Finding and loading a transformers checkpoint, quietly and with errors that give the fix."""
+"""Finding and loading a checkpoint, quietly and with errors that give the fix."""
 
 import logging
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,17 +23,10 @@ class Checkpoint:
     name: str
     revision: str
 
-    @contextmanager
-    def loading(self, expected: str) -> Iterator[None]:
+    def loading(self, expected: str) -> AbstractContextManager[None]:
         """Wrap the calls that load this checkpoint. `expected` says what kind of model fits."""
         say(f"Loading {self.name} (it is downloaded on first use)")
-        try:
-            with _quiet():
-                yield
-        except CapcheckError:
-            raise
-        except Exception as error:  # transformers raises nearly every type of error
-            raise CapcheckError(f"Cannot load {self.spec}: {_explain(error, expected)}") from error
+        return explained(self.spec, expected)
 
     def check_once(self, cache: Cache, role: str, load: Callable[[], object]) -> None:
         """Prove that this checkpoint loads, unless it is known to."""
@@ -43,13 +36,25 @@ class Checkpoint:
             cache.put("marker", key, b"")
 
 
+@contextmanager
+def explained(spec: str, expected: str) -> Iterator[None]:
+    """Keep a model's library quiet, and turn its errors into ones that give the fix."""
+    try:
+        with _quiet():
+            yield
+    except CapcheckError:
+        raise
+    except Exception as error:  # these libraries raise nearly every type of error
+        raise CapcheckError(f"Cannot load {spec}: {_explain(error, expected)}") from error
+
+
 def find_checkpoint(spec: str) -> Checkpoint:
     """Resolve `hf:MODEL_OR_FOLDER` to a revision, without the network once it is downloaded."""
     scheme, _, name = spec.partition(":")
     if scheme != "hf" or not name:
         raise CapcheckError(
             f"{spec!r} does not name a local model. Write hf:MODEL or hf:FOLDER, "
-            "such as hf:google/siglip2-base-patch16-224."
+            "such as hf:google/siglip2-base-patch16-224. An encoder may also be open_clip:MODEL."
         )
     folder = Path(name).expanduser()
     if folder.is_dir():
@@ -57,24 +62,29 @@ def find_checkpoint(spec: str) -> Checkpoint:
             raise CapcheckError(
                 f"{folder} has no config.json. Name a folder written by save_pretrained()."
             )
-        files = [(file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file()]
-        state = [f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files]
-        return Checkpoint(spec, str(folder), digest(*state))
-    return Checkpoint(spec, name, _hub_revision(spec, name))
+        return Checkpoint(spec, str(folder), local_revision(folder.iterdir()))
+    return Checkpoint(spec, name, hub_revision(spec, name, "config.json"))
 
 
-def _hub_revision(spec: str, name: str) -> str:
+def local_revision(paths: Iterable[Path]) -> str:
+    """It changes whenever one of these files does."""
+    files = [(file.name, file.stat()) for file in sorted(paths) if file.is_file()]
+    return digest(*(f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files))
+
+
+def hub_revision(spec: str, name: str, config: str) -> str:
     from huggingface_hub import hf_hub_download, resolve_revision, try_to_load_from_cache
 
     try:
         with _quiet():
-            if not isinstance(try_to_load_from_cache(name, "config.json"), str):
-                hf_hub_download(name, "config.json")
+            if not isinstance(try_to_load_from_cache(name, config), str):
+                hf_hub_download(name, config)
             return resolve_revision(name, local_files_only=True).resolved
     except Exception as error:
         raise CapcheckError(
             f"Cannot find the model {spec}: {_summary(error)} Check the name and the "
-            "connection to huggingface.co, or download it elsewhere and pass hf:FOLDER."
+            "connection to huggingface.co, or download it elsewhere and pass "
+            f"{spec.partition(':')[0]}:FOLDER."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""A CLIP- or SigLIP-family checkpoint as an encoder."""
+"""A CLIP- or SigLIP-family checkpoint, in transformers' or open_clip's format, as an encoder."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from capcheck.core.types import ModelInfo, Picture
 from capcheck.models.cache import Cache
 from capcheck.models.checkpoint import find_checkpoint
 from capcheck.models.encoder import Encoder
+from capcheck.models.open_clip_checkpoint import SCHEME, OpenClipCheckpoint, find_open_clip
 from capcheck.models.runtime import choose_runtime
 
 if TYPE_CHECKING:
-    from capcheck.models.towers import Towers
+    from capcheck.models.batching import BatchedTowers
 
 
 class LocalEncoder(Encoder):
     """The weights are loaded only when a vector is missing from the cache."""
 
     def __init__(self, spec: str, cache: Cache) -> None:
-        self._checkpoint = find_checkpoint(spec)
+        self._checkpoint = (find_open_clip if spec.startswith(SCHEME) else find_checkpoint)(spec)
         self._runtime = choose_runtime()
         super().__init__(ModelInfo(spec, self._checkpoint.revision, self._runtime.name), cache)
 
@@ -31,7 +32,12 @@ class LocalEncoder(Encoder):
         self._checkpoint.check_once(self.cache, "encoder", lambda: self._towers)
 
     @cached_property
-    def _towers(self) -> Towers:
+    def _towers(self) -> BatchedTowers:
+        if isinstance(self._checkpoint, OpenClipCheckpoint):
+            with self._checkpoint.loading("an image-text model in open_clip's format"):
+                from capcheck.models.open_clip_towers import OpenClipTowers
+
+                return OpenClipTowers(self._checkpoint, self._runtime)
         with self._checkpoint.loading("a CLIP- or SigLIP-family model in transformers' format"):
             from capcheck.models.towers import Towers
 

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,17 @@ import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
-from capcheck.core.errors import BadImage, CapcheckError
-from capcheck.core.types import Picture
+from capcheck.models.batching import MIN_INT8_COSINE, PROBE_TEXT, BatchedTowers, unit
 from capcheck.models.int8 import quantize
-from capcheck.models.runtime import Runtime, is_out_of_memory, on_each_core
+from capcheck.models.runtime import Runtime
 
-# On a CPU, small batches stay in the core's cache and are the fastest.
-CPU_IMAGES, CPU_TEXTS = 1, 4
-GPU_IMAGES, GPU_TEXTS = 64, 256
-# A tower stays in float if int8 moves a probe's vector further than this.
-MIN_INT8_COSINE = 0.99
 # Regions along each side of an image. A finer grid finds no more and takes more cache.
 GRID = 4
-PROBE_TEXT = "a red car parked beside a small house"
 
 
-class Towers:
+class Towers(BatchedTowers):
     def __init__(self, name: str, runtime: Runtime) -> None:
-        self._runtime = runtime
+        super().__init__(runtime)
         self._processor = AutoProcessor.from_pretrained(name)
         model = AutoModel.from_pretrained(name, dtype=runtime.dtype)
         if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
@@ -38,7 +31,6 @@ class Towers:
             model.config.text_config.max_position_embeddings,
             self._processor.tokenizer.model_max_length,
         )
-        self._largest_batch = GPU_TEXTS
         probe = Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
         self._tune(model.vision_model, lambda: self._image_views([self._pixels(probe)])[0, 0])
         self._tune(model.text_model, lambda: self._text_vectors([PROBE_TEXT])[0])
@@ -55,57 +47,6 @@ class Towers:
         quantize(tower.encoder)
         if not float(exact @ probe()) >= MIN_INT8_COSINE:
             tower.encoder = original
-
-    def images(self, pictures: Sequence[Picture]) -> Iterator[tuple[int, np.ndarray | BadImage]]:
-        size = CPU_IMAGES if self._runtime.on_cpu else GPU_IMAGES
-
-        def decode(start: int) -> dict[int, Any]:
-            batch: dict[int, Any] = {}
-            for index, picture in enumerate(pictures[start : start + size], start):
-                try:
-                    batch[index] = self._pixels(picture.load())
-                except BadImage as error:
-                    batch[index] = error
-            return batch
-
-        def encode(batch: dict[int, Any]) -> dict[int, Any]:
-            good = {key: value for key, value in batch.items() if not isinstance(value, BadImage)}
-            if not good:
-                return batch
-            views = self._in_memory(self._image_views, list(good.values()))
-            return batch | dict(zip(good, views, strict=True))
-
-        starts = range(0, len(pictures), size)
-        if self._runtime.on_cpu:
-            batches = on_each_core(lambda start: encode(decode(start)), starts)
-        else:  # the cores decode ahead while the GPU works
-            batches = map(encode, on_each_core(decode, starts))
-        for batch in batches:
-            yield from batch.items()
-
-    def texts(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], np.ndarray]]:
-        size = CPU_TEXTS if self._runtime.on_cpu else GPU_TEXTS
-        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
-        spread = on_each_core if self._runtime.on_cpu else map
-        return spread(lambda batch: (batch, self._in_memory(self._text_vectors, batch)), batches)
-
-    def _in_memory(self, run: Callable[[Any], np.ndarray], batch: Sequence[Any]) -> np.ndarray:
-        """Run a batch, in smaller parts from now on if the GPU has no room for it."""
-        while True:
-            size = self._largest_batch
-            try:
-                return np.concatenate(
-                    [run(batch[i : i + size]) for i in range(0, len(batch), size)]
-                )
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                self._largest_batch = min(size, len(batch)) // 2
-                if not self._largest_batch:
-                    raise CapcheckError(
-                        "The GPU has no room for the encoder. Free some of its memory, or set "
-                        "CAPCHECK_RUNTIME=cpu-int8."
-                    ) from error
 
     def _pixels(self, image: Image.Image) -> dict[str, torch.Tensor]:
         return dict(self._processor.image_processor(images=[image], return_tensors="pt"))
@@ -124,7 +65,7 @@ class Towers:
         if self._model.config.model_type == "siglip":
             regions = _pool_regions(self._model.vision_model.head, output.last_hidden_state)
             views = torch.cat([views, regions], dim=1)
-        return _unit(views)
+        return unit(views)
 
     @torch.inference_mode()
     def _text_vectors(self, texts: Sequence[str]) -> np.ndarray:
@@ -139,7 +80,7 @@ class Towers:
         )
         names = ["input_ids"] if self._siglip else list(tokens)
         inputs = {name: self._to_device(tokens[name]) for name in names}
-        return _unit(self._model.get_text_features(**inputs).pooler_output)
+        return unit(self._model.get_text_features(**inputs).pooler_output)
 
 
 def _last_position(module: Any, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
@@ -161,7 +102,3 @@ def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:
     outside = ~inside.to(patches.device)
     pooled, _ = head.attention(probes, patches, patches, attn_mask=outside, need_weights=False)
     return pooled + head.mlp(head.layernorm(pooled))
-
-
-def _unit(vectors: torch.Tensor) -> np.ndarray:
-    return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()
