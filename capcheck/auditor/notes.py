@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from capcheck.auditor.images import Images
+from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Prevalence
 from capcheck.profiles.profile import JudgeProfile
@@ -34,8 +35,9 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
     if foreign := len(scored.filter(style="foreign")):
         yield Note(
             code="foreign",
-            text=f"Captions that are not in English ({foreign:,}) cannot pass, since their claims "
-            "are not extracted. One that does not match its image at all is flagged.",
+            text=f"Some captions are not in English ({foreign:,}). The word lists find objects in "
+            f"{READ}, and other claims in English alone. A caption with no checked claim is "
+            "unscored.",
         )
     if record.alignment.status == "failed":
         auroc = record.alignment.auroc

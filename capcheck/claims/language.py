@@ -20,7 +20,7 @@ _NAME = re.compile(r"[A-Z\u00c0-\u00de][a-z\u00df-\u024f]")
 
 
 def is_foreign(caption: str, ignored: set[int]) -> bool:
-    found = _words(caption, ignored)
+    found = unquoted_words(caption, ignored)
     if _is_familiar(found):
         return False
     if not re.search("[A-Za-z]", "".join(found)):
@@ -31,16 +31,10 @@ def is_foreign(caption: str, ignored: set[int]) -> bool:
     return max(scores.values()) - scores["en"] > LOG_ODDS
 
 
-def is_plain_english(sentence: str) -> bool:
-    """Stronger than not being foreign, which a name or a few words never are."""
-    found = [word.lower() for word in _words(sentence, set())]
-    return sum(len(word) > 2 for word in found) >= FEWEST_WORDS and _is_familiar(found)
-
-
-def _words(caption: str, ignored: set[int]) -> list[str]:
+def unquoted_words(caption: str, ignored: set[int] | None = None) -> list[str]:
     start = len(caption) - len(caption.lstrip())
     matches = _WORD.finditer(caption, start, start + SAMPLE_CHARS)
-    return [match[1] for match in matches if match[1] and match.start() not in ignored]
+    return [match[1] for match in matches if match[1] and match.start() not in (ignored or ())]
 
 
 def _is_familiar(found: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from types import ModuleType
 
 import simplemma
@@ -22,13 +23,22 @@ _ABSTRACT_SHAPE = re.compile(
 
 @cache
 def _lists() -> dict[str, frozenset[str]]:
-    """Each `[name]` in a file starts a list. Spaces part its entries, and `_` joins words."""
-    lists = {}
-    for file in files(__package__).joinpath("words").iterdir():
-        text = re.sub(r"(?m)^#.*", "", file.read_text(encoding="utf-8"))
-        for name, body in re.findall(r"\[(.+)\]([^[]*)", text):
-            lists[name] = frozenset(entry.replace("_", " ") for entry in body.split())
-    return lists
+    folder = files(__package__).joinpath("words")
+    return {name: words for file in folder.iterdir() for name, words in lists_in(file).items()}
+
+
+def sections_in(file: Traversable) -> list[tuple[str, str]]:
+    """Each `[name]` in a file, with the text that follows it."""
+    text = re.sub(r"(?m)^#.*", "", file.read_text(encoding="utf-8"))
+    return re.findall(r"\[(.+)\]([^[]*)", text)
+
+
+def lists_in(file: Traversable) -> dict[str, frozenset[str]]:
+    """Spaces part a list's entries, and `_` joins words."""
+    return {
+        name: frozenset(entry.replace("_", " ") for entry in body.split())
+        for name, body in sections_in(file)
+    }
 
 
 @cache

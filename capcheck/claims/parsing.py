@@ -9,12 +9,17 @@ from capcheck.claims.english.markdown import labels
 from capcheck.claims.english.prose import passage_claims
 from capcheck.claims.english.subjects import names_only_its_subject, subject_positions
 from capcheck.claims.english.tag_lists import is_tag_list, mixed_parts, parse_tags
+from capcheck.claims.foreign.detection import LANGUAGES, language_of, languages_of
+from capcheck.claims.foreign.things import foreign_claims
 from capcheck.claims.kinds import KINDS
-from capcheck.claims.language import is_foreign, is_plain_english
+from capcheck.claims.language import is_foreign
 from capcheck.claims.radiology.recognition import is_report
 from capcheck.claims.radiology.reports import parse_report
 from capcheck.claims.sentences import split_sentences
-from capcheck.core.types import Claim, ParsedCaption, Span
+from capcheck.core.types import CaptionStyle, Claim, ParsedCaption, Span
+
+# A letter or digit of a script that parts its words with spaces.
+_INSIDE = r"[^\W_\u3040-\u9fff]"
 
 
 def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedCaption:
@@ -38,14 +43,22 @@ def _by_grammar(caption: str, ignored: set[int]) -> ParsedCaption:
     ignored = ignored.union(*(range(*label) for label in labels(caption)))
     if parts := mixed_parts(caption):
         return _tags_and_prose(caption, parts, ignored)
-    if is_tag_list(caption, ignored):
+    if is_tag_list(caption, ignored) and not language_of(caption, ignored):
         return parse_tags(caption, (0, len(caption)), ignored)
-    sentences = english = split_sentences(caption)
-    if is_foreign(caption, ignored):
-        if len(sentences) < 2 or not is_plain_english(caption[slice(*sentences[0])]):
-            return ParsedCaption("foreign", sentences, ())
-        english = tuple(span for span in sentences if not is_foreign(caption[slice(*span)], set()))
-    return ParsedCaption("prose", sentences, tuple(passage_claims(caption, english, ignored)))
+    return _prose(caption, ignored)
+
+
+def _prose(caption: str, ignored: set[int]) -> ParsedCaption:
+    """Each sentence is read in its own language. The style is that of the first."""
+    sentences = split_sentences(caption)
+    read = list(zip(sentences, languages_of(caption, sentences, ignored), strict=True))
+    english = [span for span, language in read if language is None]
+    others = [(span, language) for span, language in read if language and language in LANGUAGES]
+    claims = passage_claims(caption, english, ignored) + foreign_claims(caption, others, ignored)
+    style: CaptionStyle = "foreign" if read and read[0][1] else "prose"
+    if english and others:
+        claims.sort(key=lambda claim: claim.start)
+    return ParsedCaption(style, sentences, tuple(claims))
 
 
 def _tags_and_prose(
@@ -73,4 +86,6 @@ def _pattern(terms: frozenset[str]) -> re.Pattern[str] | None:
     """Matches the terms as whole words, in any case, with spaces or underscores, or as plurals."""
     split = (term.replace("_", " ").split() for term in sorted(terms, key=len, reverse=True))
     choices = "|".join(r"[\s_]{1,4}".join(map(re.escape, parts)) for parts in split if parts)
-    return re.compile(rf"(?<![^\W_])(?:{choices})(?:e?s)?(?![^\W_])", re.I) if choices else None
+    return (
+        re.compile(rf"(?<!{_INSIDE})(?:{choices})(?:e?s)?(?!{_INSIDE})", re.I) if choices else None
+    )

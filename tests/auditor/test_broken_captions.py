@@ -108,9 +108,10 @@ def test_what_nothing_checked_is_stored_and_markers_are_no_caption(audit):
 
 
 def test_a_caption_that_is_not_in_english_does_not_pass_on_its_score(audit):
-    spanish = "En esta imagen aparece una mesa muy grande junto a la ventana, con {} y {} y {}."
+    italian = "In questa immagine si vede un tavolo vicino alla finestra, con {} e {} e {}."
     pairs, _ = world.make_pairs(40)
-    run = audit([(png, spanish.format(*world.named_in(text))) for png, text in pairs])
+    run = audit([(png, italian.format(*world.named_in(text))) for png, text in pairs])
     assert run.counts.unscored == 40 and run.samples["reason"][0].startswith("not in English")
+    assert "Spanish, German, French and Chinese" in run.samples["reason"][0]
     assert capcheck.gate(run).status == "inconclusive"
-    assert is_foreign(" " * 700 + spanish, set())
+    assert is_foreign(" " * 700 + italian, set())

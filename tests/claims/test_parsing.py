@@ -210,7 +210,9 @@ def test_groups_of_tags_are_all_read():
 
 
 def test_a_foreign_tail_leaves_the_english_claims():
-    assert concepts("A dog sleeps under the table. " + "一只狗在草地上奔跑。" * 9) == "dog, table"
+    assert (
+        concepts("A dog sleeps under the table. " + "犬が草の上を走っている。" * 9) == "dog, table"
+    )
 
 
 def test_subject_words_and_ignored_terms_stay_out_of_claims():
@@ -288,9 +290,9 @@ def test_styles(caption, style):
     assert parse_caption(caption).style == style
 
 
-def test_a_foreign_caption_has_sentences_and_no_claims():
-    caption = "Der Bus steht auf der Straße. Ein Mann wartet."
-    assert sentences(caption) == ["Der Bus steht auf der Straße.", "Ein Mann wartet."]
+def test_a_caption_in_a_language_with_no_lists_has_sentences_and_no_claims():
+    caption = "De bus staat op de straat. Een man wacht bij de halte."
+    assert sentences(caption) == ["De bus staat op de straat.", "Een man wacht bij de halte."]
     assert not parse_caption(caption).claims
 
 

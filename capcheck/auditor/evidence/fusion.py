@@ -21,6 +21,8 @@ WORDING = ("lateness", "repeats", "plural", "backdrop", "animate")
 SEEN = pl.Schema(dict.fromkeys((*SAME_QUESTION, "measure"), pl.String()) | {"value": pl.Float64()})
 # About a clause. A captioner's later claims are more often invented.
 _CHARACTERS = 50
+# English takes about this many characters for what Chinese says in one.
+_HAN_WIDTH = 3
 # Labelled captions seldom go beyond these, and a fit must not be stretched past what it saw.
 _LATEST, _MOST_REPEATS = 600, 4
 _MARGIN = 1e-3
@@ -190,6 +192,7 @@ def _widened(claims: pl.DataFrame, long: pl.DataFrame, keys: list[str]) -> pl.Da
 def _with_wording(claims: pl.DataFrame) -> pl.DataFrame:
     head = pl.col("concept").str.extract(r"(\S+)$")
     start = (pl.col("start") - pl.col("offset")).min().over(SAME_CLAIM)
+    start *= pl.when(pl.col("text").str.contains(r"\p{Han}")).then(_HAN_WIDTH).otherwise(1)
     ends_in_s = [pl.col(name).str.ends_with("s") for name in ("text", "concept")]
     return claims.with_columns(
         first=pl.struct(SAME_CLAIM).is_first_distinct(),

@@ -8,6 +8,7 @@ import polars as pl
 from capcheck.auditor.evidence.fusion import Evidence, caption_probabilities
 from capcheck.auditor.scan.scanner import NOTHING_TO_CHECK
 from capcheck.auditor.scan.scores import Scores
+from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import columns
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.detectors.judge import EVEN_ODDS
@@ -15,7 +16,7 @@ from capcheck.detectors.judge import EVEN_ODDS
 CLAIMS_NAMED = 3
 MISMATCH = "the caption does not match the image"
 CANNOT_CHECK = "the models cannot check this data"
-FOREIGN = "not in English: none of its claims was checked"
+FOREIGN = f"not in English, and no claim was checked: claims are found in {READ}"
 BROKEN = "broken caption"
 MEMBERS = pl.Schema(dict.fromkeys(("claim_id", "sample_id", "patterns"), pl.String()))
 """Which claims are in which patterns."""

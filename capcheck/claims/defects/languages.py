@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capcheck.claims.defects.text import WORD, Cut, Text
+from capcheck.claims.foreign.detection import language_of
 from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import is_english, usual_tag
 from capcheck.claims.radiology.recognition import is_report
@@ -35,9 +36,17 @@ _NAME = re.compile(r"(?<=\w )[A-Z]\w+,? $")
 
 def switches(text: Text) -> Iterator[Cut]:
     if not text.raw.isascii() and _OTHER_SCRIPT.search(text.unquoted):
-        yield from _other_script(text)
+        cuts = list(_other_script(text))
     else:
-        yield from list(_other_language(text)) or _other_ending(text)
+        cuts = list(_other_language(text)) or list(_other_ending(text))
+    if cuts and not _is_foreign_at_heart(text):
+        yield from cuts
+
+
+def _is_foreign_at_heart(text: Text) -> bool:
+    """A caption that opens in another language, and has half its sentences so, has not slipped."""
+    foreign = [bool(language_of(text.raw[slice(*span)])) for span in text.sentences]
+    return len(foreign) > 1 and foreign[0] and 2 * sum(foreign) >= len(foreign)
 
 
 def _is_english(words: list[str], markers: frozenset[str] = _ENGLISH) -> bool:

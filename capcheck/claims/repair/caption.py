@@ -7,6 +7,8 @@ from itertools import pairwise
 
 from capcheck.claims.english.markdown import after_bullet, heading_rank, opening
 from capcheck.claims.english.tag_lists import mixed_parts
+from capcheck.claims.foreign.cuts import depends_on_earlier, repair_foreign
+from capcheck.claims.foreign.detection import languages_of
 from capcheck.claims.lexicon import singular, words
 from capcheck.claims.repair.dangling import Referents
 from capcheck.claims.repair.mentions import Edit, Mention, unclaimed, within
@@ -20,6 +22,8 @@ __all__ = ["Edit", "Mention", "Repair", "repair", "subjects_in"]
 # "A man" is all that may be left of a caption, and no use as one.
 FEWEST_WORDS = 3
 
+# Chinese and Japanese have no spaces, and about two characters to a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff]+")
 _CONNECTIVE = re.compile(
     r"(?i)(additionally|furthermore|moreover|also|in addition|besides|however|lastly|finally),\s+"
 )
@@ -67,12 +71,17 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
         return None
     believed = {mention.concept for mention in mentions if not mention.false}
     absent = {mention.concept for mention in mentions if mention.is_thing} - believed
-    for (start, end), is_tags in parts:
+    languages = languages_of(caption, spans, set())
+    for ((start, end), is_tags), language in zip(parts, languages, strict=True):
         original, own = caption[start:end], within(mentions, start, end)
         if is_tags:
             text, left, made = repair_tags(original, own)
         elif style == "report":
             text, left, made = repair_sentence(original, own, may_cut=False)
+        elif language and texts and not texts[-1] and depends_on_earlier(original, language):
+            text, left, made = None, [], [Edit("dangling", None, original)]
+        elif language:
+            text, left, made = repair_foreign(original, own, language)
         elif referents.are_missed_by(original):
             text, left, made = None, [], [Edit("dangling", None, original)]
         else:
@@ -88,7 +97,9 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
     edits += _drop_labels_of(absent, texts)
     edits += _drop_empty_headings(caption, spans, texts)
     repaired = _joined(caption, spans, texts)
-    is_short = len(repaired.split()) < FEWEST_WORDS and not any(is_tags for _, is_tags in parts)
+    is_short = len(_WORD.findall(repaired)) < FEWEST_WORDS and not any(
+        is_tags for _, is_tags in parts
+    )
     if not standing or is_short or not _is_whole(caption, spans, texts):
         return None
     return Repair(repaired, edits)

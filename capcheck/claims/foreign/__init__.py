@@ -1,0 +1,1 @@
+"""The things that captions name in other languages, as English concepts, and their cuts."""
