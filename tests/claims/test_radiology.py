@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from capcheck.claims.kinds import kind_of
 from capcheck.claims.parsing import parse_caption
 from capcheck.claims.radiology.recognition import is_report
+from capcheck.claims.repair.caption import Mention, repair
 
 
 def said(caption, kind="object"):
@@ -71,6 +72,15 @@ def test_how_the_picture_was_made(caption, settings):
         ("No effusion, edema or pneumothorax.", "", "pleural effusion, edema, pneumothorax"),
         ("No pneumothorax, but right-sided atelectasis.", "atelectasis", "pneumothorax"),
         ("Pneumothorax is not seen.", "", "pneumothorax"),
+        (
+            "Pneumothorax, edema and cardiomegaly are not seen.",
+            "",
+            "pneumothorax, edema, cardiomegaly",
+        ),
+        ("Atelectasis is present, pneumothorax is not.", "atelectasis", "pneumothorax"),
+        ("CT: the appendix is not dilated.", "appendix", "dilation in the appendix"),
+        ("MRI of the knee shows an effusion.", "knee, effusion", ""),
+        ("High-resolution CT shows honeycombing.", "honeycombing", ""),
         ("Pneumothorax: absent.", "", "pneumothorax"),
         ("No left pneumothorax.", "", "left pneumothorax"),
         ("The pneumothorax is not large.", "pneumothorax", ""),
@@ -193,11 +203,53 @@ def test_a_title_is_a_report(caption):
         "A lateral view of a horse",
         "A frontal view of a face, enhanced image",
         "An axial fan",
+        "A knee brace for arthritis pain",
+        "Das CT zeigt eine Pankreatitis und eine Appendizitis ohne Pneumothorax",
         "A pet scans the room.",
     ],
 )
 def test_an_everyday_caption_is_not(caption):
     assert parse_caption(caption).style != "report"
+
+
+@pytest.mark.parametrize(
+    ("caption", "false", "repaired"),
+    [
+        ("An axial CT shows a cyst.", "axial plane", "A CT shows a cyst."),
+        ("CT shows a cyst in the left kidney.", "left kidney", "CT shows a cyst in the kidney."),
+        (
+            "Left pleural effusion. No edema.",
+            "left pleural effusion",
+            "Pleural effusion. No edema.",
+        ),
+        ("A sagittal MRI shows a cyst.", "sagittal plane", None),
+        ("Axial MR T2 image of the liver", "MRI scan", None),
+        ("CT shows opacities in both lungs.", "bilateral opacity", None),
+        ("No pneumothorax or edema. The lungs are clear.", "pneumothorax", "The lungs are clear."),
+        ("CT: Hepatic cyst. The spleen is normal.", "CT scan", "The spleen is normal."),
+        ("CT shows a cyst. It abuts the aorta. No free air.", "cyst", "No free air."),
+        ("Hilar opacity. Findings suggest pneumonia. No free air.", "opacity", "No free air."),
+        ("Effusion. No free air. The effusion is stable.", "pleural effusion", "No free air."),
+        (
+            "HISTORY: Cough.\nFINDINGS: Cardiomegaly.\nThe lungs are clear.",
+            "cardiomegaly",
+            "HISTORY: Cough.\nFINDINGS: The lungs are clear.",
+        ),
+        (
+            "FINDINGS: The lungs are clear. IMPRESSION: 1. Cardiomegaly.",
+            "cardiomegaly",
+            "FINDINGS: The lungs are clear.",
+        ),
+    ],
+)
+def test_repair_cuts_a_qualifier_or_whole_sentences(caption, false, repaired):
+    parsed = parse_caption(caption)
+    mentions = [
+        Mention(c.start, c.end, c.kind, c.concept, c.concept == false) for c in parsed.claims
+    ]
+    assert parsed.style == "report" and any(mention.false for mention in mentions)
+    result = repair(caption, parsed.style, mentions)
+    assert (result and result.caption) == repaired
 
 
 def test_no_caption_of_a_real_photo_is_a_report(shared):

@@ -1,6 +1,6 @@
 """The anatomy, findings and devices that a clause claims, and their sides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from capcheck.claims.lexicon import words
 from capcheck.claims.radiology.stances import Stance, stances
@@ -12,7 +12,9 @@ BILATERAL = "bilateral"
 _ONE_SIDE = ("left", "right")
 
 
-def findings(caption: str, clause: Clause) -> Iterator[Claim]:
+def findings(caption: str, clause: Clause, regions: Set[str]) -> Iterator[Claim]:
+    """`regions` is all the anatomy that the caption names, which says what "effusion" means."""
+    effusion = "pleural effusion" if regions.isdisjoint(words("other effusions")) else "effusion"
     terms = clause.terms
     for at, stance in enumerate(stances(terms, next(iter(clause.technique), None))):
         term = terms[at]
@@ -20,7 +22,8 @@ def findings(caption: str, clause: Clause) -> Iterator[Claim]:
             continue
         start = terms[_first_modifier(terms, at)].start if term.has(*FINDINGS) else term.start
         side = _side(terms, at)
-        for name in term.concepts(*ANATOMY, *FINDINGS):
+        for concept in term.concepts(*ANATOMY, *FINDINGS):
+            name = effusion if concept == "effusion" else concept
             if stance is Stance.DENIED:
                 denied = _denied(name, side, _place(terms, at))
                 yield Claim(caption[start : term.end], start, term.end, denied, "absence")
@@ -86,7 +89,10 @@ def _after(terms: Sequence[Term], at: int) -> Iterator[Term]:
 def _place(terms: Sequence[Term], at: int) -> Term | None:
     if not terms[at].has(*FINDINGS):
         return None
-    return next((t for t in (*_before(terms, at), *_after(terms, at)) if t.has(*ANATOMY)), None)
+    # The place of "the appendix is not dilated" is its subject.
+    is_predicate = at > 2 and terms[at - 1].text == "not" and terms[at - 2].text in words("be")
+    near = (*_before(terms, at), *_after(terms, at), *([terms[at - 3]] if is_predicate else ()))
+    return next((term for term in near if term.has(*ANATOMY)), None)
 
 
 def _side(terms: Sequence[Term], at: int) -> Term | None:
@@ -100,7 +106,7 @@ def _side(terms: Sequence[Term], at: int) -> Term | None:
         if term.has("side"):
             # "Both lesions" are two, and "both lungs" are one on each side.
             is_count = term.text == "both" and not thing.has("paired anatomy")
-            return None if is_count or _is_one_of_two(terms, term) else term
+            return None if is_count or _is_one_of_two(terms, term, thing) else term
         if term.has("anatomy") or term.text in words("unsided parts"):
             return None
     for term in _after(terms, at):
@@ -111,13 +117,13 @@ def _side(terms: Sequence[Term], at: int) -> Term | None:
     return None
 
 
-def _is_one_of_two(terms: Sequence[Term], side: Term) -> bool:
+def _is_one_of_two(terms: Sequence[Term], side: Term, thing: Term) -> bool:
     """As in "left greater than right effusions" and "right upper and left lower lobe opacity"."""
     at = terms.index(side)
     for other in reversed(range(max(at - 4, 0), at)):
         if terms[other].has("side"):
             return not other or terms[other - 1].text not in words("location words")
-        if terms[other].has(*ANATOMY, *FINDINGS):
+        if terms[other].has(*(FINDINGS if thing.has(*FINDINGS) else (*ANATOMY, *FINDINGS))):
             break
     return False
 

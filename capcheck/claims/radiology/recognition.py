@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from capcheck.claims.language import is_foreign
 from capcheck.claims.lexicon import singular, things, words
 from capcheck.claims.radiology.technique import technique
 from capcheck.claims.radiology.terms import ANATOMY, FINDINGS, Term, read_terms
@@ -25,11 +26,11 @@ def is_report(caption: str) -> bool:
     medical = {term.text for term in listed if not _is_everyday(term)}
     said = {word for term in terms for word in term.text.split()}
     weight = REPORT_WEIGHT * len(said & words("radiology words")) + TERM_WEIGHT * len(medical)
+    weight += TERM_WEIGHT * any(word.endswith("ectomy") for word in said)
     weight += len((said - medical) & words("clinical words"))
-    if not weight and len(listed) < 2:
-        return False
-    if weight and re.search(r"\b(findings|impression) ?:", caption, re.IGNORECASE):
+    if (weight or listed) and re.search(r"\b(findings|impression) ?:", caption, re.IGNORECASE):
         return True
+    weight += bool(made) and any(term.has("showing") for term in terms)
     # Each is harmless alone, but "axial FLAIR" is a radiologist's.
     weight += TERM_WEIGHT * any(after.start - one.end == 1 for one, after in pairwise(made))
     weight += any(map(_is_everyday, listed)) or (bool(medical) and len(terms) <= TITLE_WORDS)
@@ -37,7 +38,11 @@ def is_report(caption: str) -> bool:
         return False
     others = {singular(term.text) for term in terms if not term.senses}
     everyday = (others & things()) - words("figure words", "clinical words", "finding modifiers")
-    return weight >= REPORT_WEIGHT * (1 + len(said & words("photo words"))) + len(everyday)
+    if weight < REPORT_WEIGHT * (1 + len(said & words("photo words"))) + len(everyday):
+        return False
+    # Other languages share these terms, but not the words that deny them.
+    is_plain = len(terms) <= TITLE_WORDS or not said.isdisjoint(words("english markers"))
+    return is_plain or not is_foreign(caption, set())
 
 
 def _is_everyday(term: Term) -> bool:

@@ -25,7 +25,8 @@ def parse_report(caption: str, ignored: set[int]) -> ParsedCaption:
     technique = [term for clause in said for term in clause.technique]
     certain = [term for clause in said if clause.is_of_this_picture for term in clause.technique]
     claims = settings(caption, technique, certain)
-    claims += (claim for clause in said for claim in findings(caption, clause))
+    regions = {name for clause in said for term in clause.terms for name in term.concepts(*ANATOMY)}
+    claims += (claim for clause in said for claim in findings(caption, clause, regions))
     sentences = tuple(dict.fromkeys(clause.sentence for clause in said))
     return ParsedCaption("report", sentences, _standing(claims, ignored))
 
@@ -44,13 +45,13 @@ def _standing(claims: list[Claim], ignored: set[int]) -> tuple[Claim, ...]:
 
 
 @cache
-def _heading() -> re.Pattern[str]:
+def section_heading() -> re.Pattern[str]:
     names = "|".join(sorted(words("finding sections", "other sections"), key=len, reverse=True))
     return re.compile(rf"\b({names}) ?:", re.IGNORECASE)
 
 
 def _outside_history(caption: str) -> Iterator[Span]:
-    headings = list(_heading().finditer(caption))
+    headings = list(section_heading().finditer(caption))
     starts = [0, *(heading.end() for heading in headings)]
     ends = [*(heading.start() for heading in headings), len(caption)]
     names = ["findings", *(heading[1].lower() for heading in headings)]

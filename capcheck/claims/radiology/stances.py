@@ -15,7 +15,7 @@ _DOUBTED_AFTER = re.compile(
 _DENIED_AFTER = re.compile(
     r" (is|are|was|were) (\w+ )?(absent|not (\w+ly )?"
     r"(seen|identified|present|visible|visuali[sz]ed|evident|demonstrated|detected|appreciated))"
-    r"|^ (: )?(absent|none|no|negative|not \w+) $"
+    r"|^ (: )?(absent|none|no|negative|not \w+|(is|are) not) $"
 )
 
 
@@ -62,7 +62,7 @@ def _own(stance: Stance, terms: Sequence[Term], at: int) -> Stance:
     phrase = _phrase_before(terms, at)
     if at and terms[at - 1].text == "non":
         return Stance.MENTIONED
-    following = " ".join(term.text for term in terms[at + 1 : at + NEARBY])
+    following = " ".join(term.text for term in _after_list(terms, at)[:NEARBY])
     rest = re.split(r"(?<= )(?:,|but |with |without |and no |which |that )", f" {following} ")[0]
     is_anatomy = not terms[at].has(*FINDINGS)
     if _DOUBTED_AFTER.search(rest) or any(term.has("removal") for term in terms[at + 1 : at + 4]):
@@ -81,6 +81,17 @@ def _own(stance: Stance, terms: Sequence[Term], at: int) -> Stance:
         at > len(phrase) and terms[at - len(phrase) - 1].text == "or"
     )
     return Stance.MENTIONED if is_choice else stance
+
+
+def _after_list(terms: Sequence[Term], at: int) -> Sequence[Term]:
+    """What follows a thing. In "effusion, edema and pneumothorax are not seen", all share that."""
+    following = terms[at + 1 : at + 1 + 3 * NEARBY]
+    for end, term in enumerate(following):
+        if term.text in ("are", "were") and any(one.text == "," for one in following[:end]):
+            return following[end:]
+        if is_grammar(term) and term.text not in (",", "and", "or"):
+            break
+    return following
 
 
 def _phrase_before(terms: Sequence[Term], at: int) -> Sequence[Term]:

@@ -90,8 +90,9 @@ def _longest(written: list[str], lower: list[str], at: int) -> tuple[int, Senses
 def _disease(word: str) -> str | None:
     """The singular of a word with the ending of a disease, as "appendicitis" has."""
     endings = tuple(words("disease endings"))
-    for stem in (word, word.removesuffix("s"), word.removesuffix("ta"), word[:-2] + "is"):
-        if stem.endswith(endings) and (stem[:-2] != word[:-2] or word.endswith(("es", stem))):
+    singulars = (word.removesuffix(many) + one for one, many in _PLURALS if word.endswith(many))
+    for stem in (word, *singulars):
+        if stem.endswith(endings):
             is_other = len(stem) < _SHORTEST_DISEASE or stem in words("no diseases")
             return None if is_other or is_name(stem) else stem
     return None

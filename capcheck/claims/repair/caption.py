@@ -12,6 +12,12 @@ from capcheck.claims.foreign.detection import languages_of
 from capcheck.claims.lexicon import singular, words
 from capcheck.claims.repair.dangling import Referents
 from capcheck.claims.repair.mentions import Edit, Mention, unclaimed, within
+from capcheck.claims.repair.reports import (
+    hand_on_headings,
+    leans_on_cut,
+    statements,
+    without_qualifier,
+)
 from capcheck.claims.repair.sentence import capitalised, repair_sentence
 from capcheck.claims.repair.tags import repair_tags
 from capcheck.claims.sentences import split_sentences, trimmed
@@ -76,8 +82,10 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
         original, own = caption[start:end], within(mentions, start, end)
         if is_tags:
             text, left, made = repair_tags(original, own)
+        elif style == "report" and leans_on_cut(original, own, absent, referents):
+            text, left, made = None, [], [Edit("dangling", None, original)]
         elif style == "report":
-            text, left, made = repair_sentence(original, own, may_cut=False)
+            text, left, made = repair_sentence(original, own, without_qualifier)
         elif language and texts and not texts[-1] and depends_on_earlier(original, language):
             text, left, made = None, [], [Edit("dangling", None, original)]
         elif language:
@@ -93,7 +101,7 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
         texts.append(text)
         edits += made
         standing += left
-    _hand_on_bullets(caption, spans, texts)
+    (hand_on_headings if style == "report" else _hand_on_bullets)(caption, spans, texts)
     edits += _drop_labels_of(absent, texts)
     edits += _drop_empty_headings(caption, spans, texts)
     repaired = _joined(caption, spans, texts)
@@ -107,7 +115,9 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
 
 def _parts(caption: str, style: str) -> list[tuple[Span, bool]]:
     """The sentences and runs of tags, each with whether it is tags."""
-    if style != "report" and (parts := mixed_parts(caption)):
+    if style == "report":
+        return [(span, False) for span in statements(caption)]
+    if parts := mixed_parts(caption):
         return parts
     if style == "tags":
         return [(trimmed(caption, 0, len(caption)), True)]

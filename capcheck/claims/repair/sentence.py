@@ -1,6 +1,7 @@
 """Cuts the false claims out of one sentence."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from capcheck.claims.english.markdown import opening
@@ -15,16 +16,17 @@ LONGEST_SENTENCE = 1000
 
 Repaired = tuple[str | None, list[Mention], list[Edit]]
 """What is left of a text, the claims that it still makes, and the cuts."""
+Cutter = Callable[[str, list[Mention], Mention], Cut | None]
+"""Finds the least cut that takes one claim from a sentence. None makes the sentence go whole."""
 
 
-def repair_sentence(text: str, mentions: list[Mention], may_cut: bool = True) -> Repaired:
-    """Without `may_cut`, a sentence with a false claim goes whole."""
+def repair_sentence(text: str, mentions: list[Mention], cutter: Cutter | None = None) -> Repaired:
     original, edits = text, []
     while false := [mention for mention in mentions if mention.false]:
         # Objects first, since their attributes go with them, and the last first.
         false.sort(key=lambda mention: (mention.is_thing, mention.start), reverse=True)
-        targets = false if may_cut and len(text) <= LONGEST_SENTENCE else []
-        cuts = ((target, _cut(text, mentions, target)) for target in targets)
+        targets = false if len(text) <= LONGEST_SENTENCE else []
+        cuts = ((target, (cutter or _cut)(text, mentions, target)) for target in targets)
         target, cut = next(((target, cut) for target, cut in cuts if cut), (false[0], None))
         if cut is None:
             return None, [], [Edit("sentence", target.concept, original)]
