@@ -1,7 +1,6 @@
 """How a picture was made: its modality, MR sequence, contrast, plane and projection."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from capcheck.claims.lexicon import words
@@ -35,19 +34,13 @@ def settings(caption: str, terms: Sequence[Term], certain: Sequence[Term]) -> li
     A caption that names rivals, such as "axial and coronal", speaks of several pictures. Then only
     the `certain` terms, which are said of this very one, claim anything in that family.
     """
-    named: dict[str, set[str]] = defaultdict(set, modality=modalities(terms))
-    for term in terms:
-        for family in FAMILIES:
-            named[family].update(term.concepts(family))
-    is_one_study = len(named["modality"]) <= 1
-    claims = [
-        _claim(caption, term, concept)
-        for term in terms
-        for family in FAMILIES
-        for concept in term.concepts(family)
-        if (is_one_study and len(named[family]) == 1)
-        or (term in certain and len({c for one in certain for c in one.concepts(family)}) == 1)
-    ]
+    is_one_study = len(modalities(terms)) <= 1
+    claims = []
+    for family in FAMILIES:
+        for said in (terms if is_one_study else (), certain):
+            if len({concept for term in said for concept in term.concepts(family)}) == 1:
+                claims += [_claim(caption, t, c) for t in said for c in t.concepts(family)]
+                break
     sequence = next((term for term in terms if term.has("sequence")), None)
     if sequence and is_one_study and all(claim.concept != MRI for claim in claims):
         claims.append(_claim(caption, sequence, MRI))

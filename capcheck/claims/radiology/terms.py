@@ -31,7 +31,7 @@ _SHORTEST_DISEASE = 7
 Senses = dict[str, tuple[str, ...]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Term:
     """A listed wording, or else one word or mark."""
 
@@ -77,17 +77,21 @@ def members(family: str) -> tuple[str, ...]:
     return tuple(sorted({concept for concept, _ in _entries(family)}))
 
 
+def wordings(*roles: str) -> list[str]:
+    return [wording for wording, senses in _wordings().items() if senses.keys() & set(roles)]
+
+
 def _longest(written: list[str], lower: list[str], at: int) -> tuple[int, Senses]:
     for size in range(min(_reach().get(lower[at], 0), len(lower) - at), 0, -1):
         for form in (written, lower):
             if senses := _wordings().get(" ".join(form[at : at + size])):
                 return size, senses
-    disease = _disease(lower[at])
+    disease = disease_of(lower[at])
     return 1, {"finding": (disease,)} if disease else {}
 
 
 @lru_cache(CACHED_WORDS)
-def _disease(word: str) -> str | None:
+def disease_of(word: str) -> str | None:
     """The singular of a word with the ending of a disease, as "appendicitis" has."""
     endings = tuple(words("disease endings"))
     singulars = (word.removesuffix(many) + one for one, many in _PLURALS if word.endswith(many))
