@@ -19,6 +19,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors import judge_detector
 from capcheck.detectors.judge import CHOICES
 from capcheck.detectors.protocols import Item
+from capcheck.extractors.chat import passages
 from capcheck.models.budget import Tokens
 from capcheck.models.chat import Request
 from capcheck.models.endpoint import is_hosted, parse_endpoint
@@ -49,7 +50,8 @@ class Use:
             parts.append(f"{self.tokens.input:,} input and {self.tokens.output:,} output tokens")
         if self.cost is not None:
             parts.append(f"cost {_money(self.cost)}")
-        parts.append(f"images go to {self.sends_to}" if self.sends_to else "on this machine")
+        sent = "captions" if self.role == "extractor" else "images"
+        parts.append(f"{sent} go to {self.sends_to}" if self.sends_to else "on this machine")
         return f"{self.role} {self.spec}: {', '.join(parts)}"
 
 
@@ -89,6 +91,8 @@ def estimate_cost(dataset: Dataset, settings: Settings) -> Forecast:
         return Forecast(survey.rows, [], ["None of the rows that were tried can be scored."])
     uses: list[Use] = []
     notes: list[str] = []
+    if settings.extractor is not None:
+        uses += _extractor_use(settings.extractor, survey, settings, notes)
     if judge and settings.detector == "judge":
         uses.append(_detector_use(judge, survey, settings, notes))
     if judge:
@@ -132,6 +136,13 @@ def _survey(dataset: Dataset, settings: Settings) -> _Survey:
             continue
         items.append(Item(picture, reading.text, reading.parsed))
     return _Survey(rows, round(rows * len(items) / max(len(chosen), 1)), items, sizes)
+
+
+def _extractor_use(spec: str, survey: _Survey, settings: Settings, notes: list[str]) -> list[Use]:
+    requests = [one.request for item in survey.items for one in passages(item.caption, item.parsed)]
+    count = round(survey.rows * len(requests) / len(survey.items))
+    notes.append("The other figures count the word lists' claims. The extractor may find more.")
+    return [_use("extractor", spec, count, requests, survey, settings)] if requests else []
 
 
 def _detector_use(spec: str, survey: _Survey, settings: Settings, notes: list[str]) -> Use:

@@ -1,6 +1,6 @@
 """From settings to the objects that do an audit's work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache as memoize
 
 from capcheck.auditor.scan.scanner import Scanner
@@ -12,6 +12,7 @@ from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Detector
 from capcheck.detectors.registry import DETECTORS, SECOND_LOOKS
 from capcheck.detectors.source import Source, Toolkit
+from capcheck.extractors.chat import ChatExtractor
 from capcheck.models import encoder as encoders
 from capcheck.models import load
 from capcheck.models.cache import Cache
@@ -29,6 +30,7 @@ class Models:
     second_looks: list[Source]
     judge: JudgeSource | None = None
     summarizer: Summarizer | None = None
+    extractor: ChatModel | None = None
 
     @classmethod
     def of(
@@ -44,16 +46,19 @@ class Models:
     def under(self, profile: Profile, settings: Settings) -> "Models":
         """The same models, read by another profile."""
         tools = Toolkit(profile, self.encoder, self.judge.judge if self.judge else None)
-        return Models.of(tools, settings.detector, self.summarizer)
+        models = Models.of(tools, settings.detector, self.summarizer)
+        return replace(models, extractor=self.extractor)
 
     def scanner(self, settings: Settings) -> Scanner:
+        if self.extractor:
+            extractor = ChatExtractor(self.extractor, settings.ignore)
+            return Scanner(self.detector, self.encoder, extractor)
         return Scanner(self.detector, self.encoder, RuleExtractor(settings.ignore))
 
     def infos(self) -> dict[str, ModelInfo]:
         """By role. Roles that share a model share its usage figures."""
-        roles = {
-            role: getattr(self, role) for role in ("encoder", "detector", "judge", "summarizer")
-        }
+        names = ("encoder", "detector", "judge", "summarizer", "extractor")
+        roles = {role: getattr(self, role) for role in names}
         return {role: info_of(model) for role, model in roles.items() if model is not None}
 
 
@@ -76,6 +81,8 @@ def load_models(settings: Settings, cache: Cache) -> Models:
         summarizer = None if summarizer == "template" else ChatSummarizer(chat(summarizer))
     if isinstance(judge, str):
         judge = ChatJudge(chat(judge))
+    extractor = chat(settings.extractor) if settings.extractor is not None else None
     encoder = encoders.load_encoder(settings.encoder, cache)
     encoder.prepare()
-    return Models.of(Toolkit(profile, encoder, judge), settings.detector, summarizer)
+    models = Models.of(Toolkit(profile, encoder, judge), settings.detector, summarizer)
+    return replace(models, extractor=extractor)

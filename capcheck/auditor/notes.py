@@ -32,12 +32,12 @@ def notes_on_turned_images(scanned: pl.DataFrame) -> Iterator[Note]:
 def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
     assert record.calibration is not None
     scored = samples.filter(pl.col("score").is_not_null())
-    if foreign := len(scored.filter(style="foreign")):
+    if "extractor" not in record.models and (foreign := len(scored.filter(style="foreign"))):
         yield Note(
             code="foreign",
             text=f"Some captions are not in English ({foreign:,}). The word lists find objects in "
             f"{READ}, and other claims in English alone. A caption with no checked claim is "
-            "unscored.",
+            "unscored. An --extractor reads any language.",
         )
     if record.alignment.status == "failed":
         auroc = record.alignment.auroc
@@ -131,7 +131,12 @@ def notes_on_models(record: RunRecord) -> Iterator[Note]:
             text="Where the language model gave no summary that kept to the evidence, a template "
             "was used.",
         )
-    if hosts := sorted({info.sends_to for info in record.models.values() if info.sends_to}):
+    if (extractor := record.models.get("extractor")) and extractor.sends_to:
+        yield Note(
+            code="captions_sent",
+            text=f"Captions were sent off this machine, to {extractor.sends_to}.",
+        )
+    if hosts := record.image_hosts:
         yield Note(
             code="images_sent", text=f"Images were sent off this machine, to {', '.join(hosts)}."
         )

@@ -43,6 +43,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
 from capcheck.detectors.salience import Salience
 from capcheck.runs.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
+from capcheck.runs.unchecked import unchecked_text_share
 
 # A second look costs about four scans of an image, so only the most doubtful get one.
 SECOND_LOOK_IMAGES = 1000
@@ -191,6 +192,7 @@ class Audit:
         record = self.record
         self.tables |= vars(results)
         record.counts = Counts(rows=len(results.samples), **Counter(results.samples["status"]))
+        record.unchecked_text_share = unchecked_text_share(results.samples)
         describe_groups(record, results, self._shifts, self.dataset.options.caption_columns)
         record.complete = not record.dataset.problems
         record.version = version("capcheck")

@@ -27,6 +27,11 @@ class ChatRewriter:
                 "--rewrite checks its captions with the encoder, and this run used another "
                 "detector. Audit with the default one, or use --repair."
             )
+        if "extractor" in record.models:
+            raise CapcheckError(
+                "--rewrite checks its captions with the word lists, which miss claims that this "
+                "run's --extractor found. Use --repair."
+            )
         settings = Settings(
             encoder=record.models["encoder"].spec,
             judge=None,

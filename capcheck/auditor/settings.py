@@ -23,6 +23,8 @@ class Settings:
     summarizer: str | Summarizer | None = None
     """None uses the judge's model."""
     detector: str | Detector = "encoder"
+    extractor: str | None = None
+    """A chat model to split captions into claims. None uses the word lists."""
     judge_budget: int = 600
     """Questions for the judge, whatever the size of the data. Cached answers count."""
     row_budget: int | Literal["all"] | None = None
@@ -55,6 +57,12 @@ class Settings:
                 self.detector != "judge" or self.judge not in (None, "none")
             ),
             "The encoder must be a SPEC, such as hf:MODEL.": isinstance(self.encoder, str),
+            "The extractor must be a SPEC, such as openai:MODEL.": isinstance(
+                self.extractor, str | None
+            ),
+            "--extractor does not run on Ray. Use --engine local, with a higher --concurrency.": (
+                self.extractor is None or self.engine != "ray"
+            ),
             f"The engine must be {' or '.join(ENGINES)}.": self.engine in ENGINES,
             "A budget must be 0 or more.": _is_count(self.judge_budget),
             "The row budget must be 0 or more, or all.": self.row_budget in (None, "all")
@@ -75,7 +83,7 @@ class Settings:
 
     def stored(self) -> dict[str, Any]:
         """For the run's record. Models are recorded apart, as a SPEC may hold a password."""
-        apart = ("encoder", "judge", "summarizer", "hosted")
+        apart = ("encoder", "judge", "summarizer", "extractor", "hosted")
         values = {
             one.name: getattr(self, one.name) for one in fields(self) if one.name not in apart
         }

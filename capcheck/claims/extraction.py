@@ -11,6 +11,10 @@ from capcheck.core.types import ParsedCaption
 
 
 class Extractor(Protocol):
+    @property
+    def batch_size(self) -> int:
+        """How many captions it takes for one call to be efficient."""
+
     def extract(self, captions: Sequence[str]) -> Sequence[ParsedCaption]: ...
 
 
@@ -20,6 +24,7 @@ class RuleExtractor:
 
     ignore: tuple[str, ...] = ()
     """Terms that are never a claim."""
+    batch_size = 1
 
     def extract(self, captions: Sequence[str]) -> list[ParsedCaption]:
         ignore = frozenset(term.lower() for term in self.ignore)

@@ -24,7 +24,7 @@ _INSIDE = r"[^\W_\u3040-\u9fff]"
 
 def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedCaption:
     """Split a caption into its checkable parts and claims. No claim includes an `ignore` term."""
-    ignored = _positions(caption, ignore) | subject_positions(caption, ignore)
+    ignored = ignored_positions(caption, ignore)
     if names_only_its_subject(caption, ignored):
         return ParsedCaption("subject", (), ())
     parsed = _by_grammar(caption, ignored)
@@ -35,6 +35,11 @@ def parse_caption(caption: str, ignore: frozenset[str] = frozenset()) -> ParsedC
         if ignored.isdisjoint(range(claim.start, claim.end))
     ]
     return replace(parsed, claims=(*parsed.claims, *further))
+
+
+def ignored_positions(caption: str, ignore: frozenset[str]) -> set[int]:
+    """Where the `ignore` terms and invented subject words stand."""
+    return _positions(caption, ignore) | subject_positions(caption, ignore)
 
 
 def _by_grammar(caption: str, ignored: set[int]) -> ParsedCaption:

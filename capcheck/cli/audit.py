@@ -40,6 +40,11 @@ def _retract(out: Path | None, dry_run: bool | None) -> None:
 @reading_options
 @model_options
 @click.option(
+    "--extractor",
+    metavar="SPEC",
+    help="A capable chat model to split captions into claims. [default: word lists]",
+)
+@click.option(
     "--summarizer", metavar="SPEC|template", help="Words the patterns. [default: the judge]"
 )
 @click.option(

@@ -79,6 +79,10 @@ class ParsedCaption:
     sentences: tuple[Span, ...]
     """The parts that can be checked against pixels: sentences, or the tags of a tag list."""
     claims: tuple[Claim, ...]
+    unread: tuple[Span, ...] = ()
+    """Clauses that say more than their claims do, and so stay unchecked."""
+    problem: str | None = None
+    """Why no claims could be extracted. The row is then unscored."""
 
     def sentence_of(self, claim: Claim) -> Span:
         spans = (span for span in self.sentences if span[0] <= claim.start < span[1])

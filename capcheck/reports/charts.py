@@ -11,6 +11,7 @@ from capcheck.claims.kinds.columns import label
 from capcheck.reports.findings import VERDICT
 from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
 from capcheck.runs.folder import Run, count_defects
+from capcheck.runs.unchecked import unchecked_text_share
 
 STATUSES = ("flagged", "passed", "unscored")
 VERDICTS = ("unsupported", "uncertain", "supported")
@@ -103,12 +104,8 @@ def defects(run: Run) -> list[dict[str, Any]]:
 
 def unchecked_text(run: Run) -> dict[str, float]:
     """How many `rows` were checked only in part, and the `share` of checked rows' text left out."""
-    rows = run.samples.filter(pl.col("status") != "unscored")
-    spans = rows.filter(PARTLY_CHECKED).select("unchecked")
-    ends = spans.explode("unchecked").unnest("unchecked").cast(pl.Int64)
-    left_out = int((ends["end"] - ends["start"]).sum())
-    whole = int(rows["caption"].str.len_chars().cast(pl.Int64).sum())
-    return {"rows": len(spans), "share": left_out / max(whole, 1)}
+    rows = len(run.samples.filter(PARTLY_CHECKED))
+    return {"rows": rows, "share": unchecked_text_share(run.samples) or 0.0}
 
 
 def unscored_causes(run: Run) -> list[tuple[str, int]]:

@@ -92,7 +92,7 @@ def dataset_name(run: Run) -> str:
 
 def _notes(run: Run) -> list[str]:
     notes = [note.text for note in run.record.notes]
-    hosts = sorted({model.sends_to for model in run.record.models.values() if model.sends_to})
+    hosts = run.record.image_hosts
     untold = [host for host in hosts if not any(host in note for note in notes)]
     return notes + [f"Images left the machine: they were sent to {host}." for host in untold]
 

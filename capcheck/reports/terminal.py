@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capcheck.core.findings import Pattern
 from capcheck.core.text import printable
 from capcheck.reports.groups import groupings, ranking_table
-from capcheck.reports.selection import ranked_causes
+from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
 from capcheck.reports.tables import Table, print_tables
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
 from capcheck.runs.folder import Run, count_defects
@@ -56,6 +56,9 @@ def _counts(run: Run) -> Iterator[str]:
         causes = ranked_causes(run)
         listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in causes[:MOST_CAUSES])
         yield f"Unscored: {listed}{' and other causes' if len(causes) > MOST_CAUSES else ''}."
+    if share := run.record.unchecked_text_share:
+        rows = count(len(run.samples.filter(PARTLY_CHECKED)), "caption")
+        yield f"Nothing checked {percent(share)} of the scored captions' text, in {rows}."
 
 
 def _defects(run: Run) -> Iterator[str]:

@@ -165,6 +165,8 @@ class RunRecord(BaseModel):
     """The same of the claims that were checked. A thing that a caption names twice is one."""
     false_claim_share_after_repair: Interval | None = None
     """The same of the claims that `export --repair` would leave."""
+    unchecked_text_share: float | None = None
+    """Of the text of the rows that are not unscored, the share that is in `unchecked` spans."""
     groups: list[Group] = []
     """For each column that the data was grouped by, its values, the worst first."""
     ranking: Ranking | None = None
@@ -183,5 +185,11 @@ class RunRecord(BaseModel):
     dataset: DatasetRecord = DatasetRecord()
     settings: dict[str, Any] = {}
     models: dict[str, ModelInfo] = {}
-    """By role: encoder, detector, judge, summarizer."""
+    """By role: encoder, detector, judge, summarizer, extractor."""
     timings: dict[str, float] = {}
+
+    @property
+    def image_hosts(self) -> list[str]:
+        """Where images went, if they left this machine. An extractor is sent only captions."""
+        models = (info for role, info in self.models.items() if role != "extractor")
+        return sorted({info.sends_to for info in models if info.sends_to})

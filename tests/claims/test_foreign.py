@@ -55,6 +55,7 @@ NOT_NAMED = {
     "No hay perros, gatos ni pájaros, pero hay una vaca.": "cow",
     "Un coche en la calle; el conductor no se ve.": "car, street",
     "Una nube con forma de elefante.": "cloud",
+    "Un pastel con forma de corazón y un gato.": "cake, cat",
     "Un niño con un camión de juguete.": "boy",
     "Una mujer espera el autobús en la acera.": "woman, sidewalk",
     "Un hombre con un perro o un lobo.": "man",

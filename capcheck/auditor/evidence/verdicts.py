@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from capcheck.auditor.evidence.fusion import Evidence, caption_probabilities
+from capcheck.auditor.evidence.unchecked import with_unchecked
 from capcheck.auditor.scan.scanner import NOTHING_TO_CHECK
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.foreign.detection import READ
@@ -31,7 +32,7 @@ def decide(
     samples = _decide_rows(row_probabilities(scores.samples, fused, evidence), claims, evidence)
     return Scores(
         _with_patterns(
-            _unchecked(samples, claims), members.select("patterns", id="sample_id"), "id"
+            with_unchecked(samples, claims), members.select("patterns", id="sample_id"), "id"
         ),
         _with_patterns(claims, members, "claim_id"),
         evidence.observations(),
@@ -154,22 +155,6 @@ def _with_defects(samples: pl.DataFrame) -> pl.DataFrame:
         status=broken.then(pl.lit("flagged")).otherwise("status"),
         reason=broken.then(named).otherwise(reason),
     )
-
-
-def _unchecked(samples: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
-    """Take the parts that hold a checked claim out of `unchecked`."""
-    checked = claims.drop_nulls("p_false").select(id="sample_id", start="sentence_start")
-    left = (
-        samples.select("id", "unchecked")
-        .filter(pl.col("unchecked").list.len() > 0)
-        .explode("unchecked")
-        .with_columns(start=pl.col("unchecked").struct.field("start"))
-        .join(checked, on=["id", "start"], how="anti", maintain_order="left")
-        .group_by("id")
-        .agg("unchecked")
-    )
-    joined = samples.drop("unchecked").join(left, on="id", how="left", maintain_order="left")
-    return joined.with_columns(pl.col("unchecked").fill_null([]))
 
 
 def _with_patterns(table: pl.DataFrame, members: pl.DataFrame, key: str) -> pl.DataFrame:

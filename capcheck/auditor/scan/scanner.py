@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from capcheck.auditor.scan.scores import SCANNED_CLAIMS, SCANNED_SAMPLES, Scores
+from capcheck.claims.clauses import split_clauses
 from capcheck.claims.extraction import Extractor, Reading, RuleExtractor, read_captions
 from capcheck.core.errors import BadImage
-from capcheck.core.types import Picture, Sample
+from capcheck.core.types import Picture, Sample, Span
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.protocols import Assessment, Item
 from capcheck.detectors.source import SCORE, Observation, Source, assessments
@@ -30,7 +31,8 @@ class Scanner:
 
     def batches(self, samples: Iterable[Sample]) -> Iterator[list[Sample]]:
         stream = iter(samples)
-        while batch := list(islice(stream, self.detector.batch_size or Source.batch_size)):
+        size = max(self.detector.batch_size or Source.batch_size or 1, self.extractor.batch_size)
+        while batch := list(islice(stream, size)):
             yield batch
 
     def score(self, samples: Sequence[Sample]) -> Scores:
@@ -98,6 +100,8 @@ def _pictures(
             if not reading.parsed.sentences:
                 is_subject = reading.parsed.style == "subject"
                 problems[index] = ONLY_SUBJECT if is_subject else NOTHING_TO_CHECK
+            elif reading.parsed.problem:
+                problems[index] = reading.parsed.problem
     return pictures, problems
 
 
@@ -110,6 +114,11 @@ def _sample_row(
 ) -> dict[str, Any]:
     offset, sentences, style = reading.offset, reading.parsed.sentences, reading.parsed.style
     parts = sentences or ([(0, len(reading.text))] if reading.text else [])
+    clauses = (split_clauses(reading.text, sentence) for sentence in sentences)
+
+    def stored(spans: Iterable[Span]) -> list[dict[str, int]]:
+        return [{"start": offset + start, "end": offset + end} for start, end in spans]
+
     return {
         "id": sample.id,
         "image": sample.image,
@@ -119,7 +128,9 @@ def _sample_row(
         "image_key": picture and picture.key,
         "style": style if picture and (sentences or style == "subject") else None,
         "defects": list(reading.defects),
-        "unchecked": [{"start": offset + start, "end": offset + end} for start, end in parts],
+        "unchecked": stored(parts),
+        "clauses": stored(span for own in clauses if len(own) > 1 for span in own),
+        "unread": stored(reading.parsed.unread),
         "groups": [{"column": column, "value": value} for column, value in sample.groups],
         "reference": sample.reference,
         "turned": picture and picture.turned,

@@ -12,10 +12,11 @@ from capcheck.runs.record import CLAIMS, OBSERVATIONS, SAMPLES
 _DECIDED = ("status", "verdict", "patterns", "judge", "p_false")
 # The stored columns that the scan fills, and some that only stage two reads. So far all of a
 # caption's parts are `unchecked`. `offset` is where the real caption starts in the stored one.
+# `clauses` has those of the sentences that have several, and `unread` is as in `ParsedCaption`.
 SCANNED_SAMPLES = pl.Schema(
     {name: kind for name, kind in SAMPLES.items() if name not in _DECIDED}
     | {"reference": pl.String(), "hints": pl.List(pl.String), "turned": pl.Boolean()}
-    | {"offset": pl.Int32()}
+    | {"offset": pl.Int32(), "clauses": SAMPLES["unchecked"], "unread": SAMPLES["unchecked"]}
 )
 SCANNED_CLAIMS = pl.Schema({name: kind for name, kind in CLAIMS.items() if name not in _DECIDED})
 

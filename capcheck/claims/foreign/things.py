@@ -142,6 +142,6 @@ def _next_things(
             if cue == len(tokens) or tokens[cue].word not in joins:
                 return
             at = cue
-        elif not tokens[at].word.isalnum() or tokens[at].word in language.listed("turns"):
+        elif not tokens[at].word.isalnum() or tokens[at].word in language.listed("turns", "and"):
             return
         at += 1

@@ -27,6 +27,10 @@ def spelt(number: int) -> str:
     return NUMBERS[number] if number < len(NUMBERS) else str(number)
 
 
+def is_value(value: str) -> bool:
+    return bool(_VALUE.fullmatch(value))
+
+
 def bounds(value: str) -> tuple[int, float]:
     """The fewest and the most that make a count true. The most may be infinite.
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from capcheck.claims.clauses import count_words
 from capcheck.claims.english.markdown import after_bullet, heading_rank, opening
 from capcheck.claims.english.tag_lists import mixed_parts
 from capcheck.claims.foreign.cuts import depends_on_earlier, repair_foreign
@@ -28,8 +29,6 @@ __all__ = ["Edit", "Mention", "Repair", "repair", "subjects_in"]
 # "A man" is all that may be left of a caption, and no use as one.
 FEWEST_WORDS = 3
 
-# Chinese and Japanese have no spaces, and about two characters to a word.
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff]+")
 _CONNECTIVE = re.compile(
     r"(?i)(additionally|furthermore|moreover|also|in addition|besides|however|lastly|finally),\s+"
 )
@@ -105,9 +104,7 @@ def _without_false(caption: str, style: str, mentions: Sequence[Mention]) -> Rep
     edits += _drop_labels_of(absent, texts)
     edits += _drop_empty_headings(caption, spans, texts)
     repaired = _joined(caption, spans, texts)
-    is_short = len(_WORD.findall(repaired)) < FEWEST_WORDS and not any(
-        is_tags for _, is_tags in parts
-    )
+    is_short = count_words(repaired) < FEWEST_WORDS and not any(is_tags for _, is_tags in parts)
     if not standing or is_short or not _is_whole(caption, spans, texts):
         return None
     return Repair(repaired, edits)

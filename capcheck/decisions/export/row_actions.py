@@ -14,7 +14,7 @@ from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patter
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
 
 # The causes for which a row is unscored although nothing is known against its image.
-_CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English")
+_CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English", "the extractor failed")
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ def trades(actions: RowActions) -> list[Trade]:
     claims = actions.findings.claims.join(
         rows.lazy().select(sample_id="id"), on="sample_id"
     ).collect()
-    distinct = distinct_claims(claims)
+    distinct = distinct_claims(claims, "start", "end")
     if actions.cut_above is None or distinct.is_empty():
         return []
     sampled = replace(
@@ -47,15 +47,21 @@ def _trade(actions: RowActions, cut: float, claims: pl.DataFrame) -> Trade:
     entries = list(actions.entries())
     kept = [entry for entry in entries if entry.action != "dropped"]
     repaired = {entry.id: entry.repaired_caption for entry in kept if entry.repaired_caption}
-    read = read_captions(list(repaired.values()), RuleExtractor(tuple(actions.cleaner.protected)))
-    still = {
-        (key, claim.concept, claim.kind)
-        for key, caption in zip(repaired, read, strict=True)
-        for claim in caption.parsed.claims
-    }
+    rules = RuleExtractor(tuple(actions.cleaner.protected))
+    still = _claims_of(repaired, rules)
+    originals = {entry.id: entry.caption or "" for entry in kept if entry.id in repaired}
+    found = _claims_of(originals, rules)
     whole = {entry.id for entry in kept} - repaired.keys()
-    said = claims.select("sample_id", "concept", "kind").iter_rows()
-    stands = pl.Series([claim[0] in whole or claim in still for claim in said])
+
+    def is_left(row: str, concept: str, kind: str, start: int, end: int) -> bool:
+        """A claim that only an extractor found is known by its words."""
+        if row not in repaired:
+            return row in whole
+        claim = row, concept, kind
+        return claim in still if claim in found else originals[row][start:end] in repaired[row]
+
+    said = claims.select("sample_id", "concept", "kind", "start", "end").iter_rows()
+    stands = pl.Series([is_left(*claim) for claim in said])
 
     def standing(weights: pl.Series) -> float:
         return round(float(weights.filter(stands).sum()) / max(float(weights.sum()), 1e-9), 3)
@@ -69,3 +75,8 @@ def _trade(actions: RowActions, cut: float, claims: pl.DataFrame) -> Trade:
         words_kept=round(after / before, 3),
         rows_dropped=round(1 - len(kept) / len(entries), 3),
     )
+
+
+def _claims_of(captions: dict[str, str], rules: RuleExtractor) -> set[tuple[str, str, str]]:
+    read = zip(captions, read_captions(list(captions.values()), rules), strict=True)
+    return {(key, claim.concept, claim.kind) for key, one in read for claim in one.parsed.claims}

@@ -97,6 +97,8 @@ class Policy(BaseModel):
     """An open question about more rows than this should be settled before training."""
     max_unchecked_share: Share = 0.20
     """Twice what long generated captions spend on sentences that claim nothing, such as a mood."""
+    max_unchecked_text_share: Share | None = None
+    """Counts clauses and single claims too. How much is usual depends on the models."""
     max_defect_share: Share = 0.05
     """For each defect that has no limit of its own. It is the room that broken files get."""
     max_refusal_share: Share | None = None

@@ -27,6 +27,7 @@ CONTENT_RULES = (
 )
 # A released run measured none of these. They apply to it only if the policy names them.
 NEWER_RULES = (
+    "unchecked_text_share",
     "unchecked_share",
     "false_claim_share",
     "defect_share",
@@ -204,6 +205,9 @@ class _Content:
         else:
             rules = [
                 self._limited("unchecked_share", lambda run: run.shares.unchecked()),
+                self._limited("unchecked_text_share", lambda run: run.shares.unchecked_text())
+                if self.policy.max_unchecked_text_share is not None
+                else None,
                 self._confirmed(),
                 self._limited("false_claim_share", Standing.false_claim_share, self._comparable),
                 self._limited("false_share", Standing.false_share, self._comparable),

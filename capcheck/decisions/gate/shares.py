@@ -10,6 +10,7 @@ from capcheck.core.findings import Interval
 from capcheck.decisions.gate.limits import Measure
 from capcheck.runs.folder import count_defects
 from capcheck.runs.review import FLAGGED
+from capcheck.runs.unchecked import unchecked_text_share
 from capcheck.stats.intervals import wilson
 
 UNSCORED = pl.col("status") == "unscored"
@@ -41,26 +42,41 @@ class Shares:
         return self._counted(len(rows), of, f"{detail}.", remedy, of_faults=False)
 
     def unchecked(self) -> Measure:
-        """Each scored row counts for the share of its text that nothing checked."""
-        sentences = self.claims.drop_nulls("p_false").unique(["sample_id", "sentence_start"])
-        checked = sentences.group_by(id="sample_id").agg(
-            seen=(pl.col("sentence_end") - pl.col("sentence_start")).sum()
+        """Each scored row counts for the share of its sentences' text that has no checked claim."""
+        start, end = pl.col("sentence_start"), pl.col("sentence_end")
+        claims = self.claims.drop_nulls("p_false").select(start, end, id="sample_id")
+        sentences = claims.unique(["id", "sentence_start"]).collect()
+        partly = self.checked.select("id", "unchecked").filter(pl.col("unchecked").list.len() > 0)
+        spans = partly.explode("unchecked").unnest("unchecked")
+        inside = spans.join(sentences, on="id").filter(
+            pl.col("start").is_between(start, end, "left")
         )
-        span = pl.element().struct
-        unseen = pl.col("unchecked").list.eval(span.field("end") - span.field("start")).list.sum()
-        share = (unseen / (unseen + pl.col("seen"))).fill_nan(0).fill_null(0)
-        rows = self.checked.join(checked.collect(), on="id", how="left").select(
-            share=pl.when(pl.col("seen").is_null()).then(1.0).otherwise(share)
+        whole = spans.join(inside, on=spans.columns, how="anti")
+        seen = sentences.group_by("id").agg(seen=(end - start).sum())
+        unseen = whole.group_by("id").agg(unseen=(pl.col("end") - pl.col("start")).sum())
+        share = (pl.col("unseen") / (pl.col("unseen") + pl.col("seen"))).fill_null(0)
+        rows = (
+            self.checked.join(seen, on="id", how="left")
+            .join(unseen, on="id", how="left")
+            .select(share=pl.when(pl.col("seen").is_null()).then(1.0).otherwise(share))
         )["share"]
         detail = (
-            f"{rows.sum() / max(len(rows), 1):.0%} of the scored captions' text makes no claim "
-            f"that was checked, with all of {(rows == 1).sum():,} captions."
+            f"{rows.sum() / max(len(rows), 1):.0%} of the scored captions' text is in sentences "
+            f"with no checked claim, with all of {(rows == 1).sum():,} captions. With clauses and "
+            f"single claims, nothing checked {unchecked_text_share(self.samples) or 0:.0%}."
         )
         remedy = (
             "Read the `unchecked` spans of samples.parquet. If they state nothing about the "
             "image, raise max_unchecked_share."
         )
         return self._counted(float(rows.sum()), len(rows), detail, remedy, of_faults=False)
+
+    def unchecked_text(self) -> Measure:
+        """Of all the scored rows' text, what is in any unchecked span."""
+        share, rows = unchecked_text_share(self.samples) or 0.0, len(self.checked)
+        detail = f"Nothing checked {share:.0%} of the scored captions' text."
+        remedy = "Audit with an --extractor and a stronger --judge, or raise the limit."
+        return self._counted(share * rows, rows, detail, remedy, of_faults=False)
 
     def defects(self) -> dict[str, int]:
         """A row that a review passed has none."""
