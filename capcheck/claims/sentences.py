@@ -5,6 +5,8 @@ import re
 from capcheck.claims.lexicon import words
 from capcheck.core.types import Span
 
+# A longer run of words is no sentence that the rules know, and would take them quadratic time.
+LONGEST_SENTENCE = 1000
 # Longer quotations are more likely to be two stray marks, such as inch signs.
 QUOTED = r"""(?:"[^"\n]{1,200}"|\u201c[^\u201c\u201d\n]{1,200}\u201d|(?<!\w)['\u2018][^'\u2018\u2019\n]{1,80}['\u2019](?!\w))"""  # noqa: E501
 _BREAK = re.compile(

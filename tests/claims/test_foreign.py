@@ -21,6 +21,7 @@ NAMED = {
     "une table": "table",
     "También hay un hombre.": "man",
     "A la izquierda hay un pan.": "bread",
+    "Gato durmiendo": "cat",
     "Hund im Park": "dog, park",
     "一只狗": "dog",
     "perro, gato, sofá": "dog, cat, couch",
@@ -56,6 +57,9 @@ NOT_NAMED = {
     "Un coche en la calle; el conductor no se ve.": "car, street",
     "Una nube con forma de elefante.": "cloud",
     "Un pastel con forma de corazón y un gato.": "cake, cat",
+    "Un niño mira la cámara, a la altura de los ojos del espectador.": "boy",
+    "这个厨房给人一种温馨的感觉": "kitchen",
+    "Die Decke ist weiß.": "",
     "Un niño con un camión de juguete.": "boy",
     "Una mujer espera el autobús en la acera.": "woman, sidewalk",
     "Un hombre con un perro o un lobo.": "man",
@@ -120,7 +124,7 @@ def test_a_caption_that_opens_in_another_language_is_not_broken():
 
 def test_every_concept_is_plain_english():
     named = {sense.concept for one in LANGUAGES for found in one.terms.values() for sense in found}
-    assert len(named) > 800
+    assert len(named) > 900
     strange = {word for name in named - {NO_THING} for word in name.split() if not is_english(word)}
     assert not strange
 
@@ -145,6 +149,7 @@ CUTS = [
     ("桌子上有苹果、香蕉和蛋糕。", "apple", "桌子上有香蕉和蛋糕。"),
     ("一个男人在街道上走，旁边有一只狗。", "dog", "一个男人在街道上走。"),  # noqa: RUF001
     ("一个男人在街道上走。一只狗在跑。它很开心。", "dog", "一个男人在街道上走。"),
+    ("桌上摆放着水果、杯子和蛋糕。", "fruit", "桌上摆放着杯子和蛋糕。"),
     ("perro, gato, sofá, lámpara", "cat", "perro, sofá, lámpara"),
 ]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from capcheck.claims.foreign.language import Language, Token
 from capcheck.claims.repair.mentions import Edit, Mention, shifted
+from capcheck.claims.sentences import LONGEST_SENTENCE
 
 Change = tuple[int, int, str]
 
@@ -24,8 +25,9 @@ def repair_foreign(
     text: str, mentions: list[Mention], language: Language
 ) -> tuple[str | None, list[Mention], list[Edit]]:
     original, edits = text, []
+    may_cut = language.code and len(text) <= LONGEST_SENTENCE
     while target := next((one for one in reversed(mentions) if one.false), None):
-        tokens = language.tokens(text, (0, len(text))) if language.code and target.is_thing else []
+        tokens = language.tokens(text, (0, len(text))) if may_cut and target.is_thing else []
         part, changes = "item", _without_item(text, tokens, mentions, target, language)
         if not changes:
             part, changes = "clause", _without_last_clause(tokens, target, language)
@@ -63,9 +65,8 @@ def _without_item(
         return _without_entry(tokens, items, target)
     at = [item.mention for item in items].index(target)
     item, opening = items[at], language.joined(tokens[: items[0].first])
-    is_opened = not opening or any(
-        last == items[0].first - 1 for _, last in language.cues("opens a list", tokens)
-    )
+    openers = tuple(language.space + one for one in language.listed("opens a list"))
+    is_opened = not opening or (language.space + opening).endswith(openers)
     ends_clause = all(
         token.word in _STOPS | language.clause_ends for token in tokens[items[-1].last + 1 :][:1]
     )

@@ -13,8 +13,8 @@ from capcheck.claims.language import is_foreign, unquoted_words
 from capcheck.claims.lexicon import is_english, words
 from capcheck.core.types import Span
 
-CHINESE = Chinese()
-IN_LATIN_LETTERS = (Spanish(), German(), French())
+GERMAN, CHINESE = German(), Chinese()
+IN_LATIN_LETTERS = (Spanish(), GERMAN, French())
 LANGUAGES = (*IN_LATIN_LETTERS, CHINESE)
 UNKNOWN = Language()
 """Any other language but English, for which there is None."""
@@ -105,6 +105,9 @@ def _signs(language: Language, text: str, lower: list[str]) -> int:
     tokens = language.tokens(text, (0, len(text)))
     nouns = [noun for noun in language.nouns(tokens) if not language.is_other_word(tokens, noun)]
     named = {token.word for noun in nouns for token in tokens[noun.first : noun.last + 1]}
+    if language is not GERMAN and not text.isupper():  # A name is no sign.
+        names = {token.word for token in tokens[1:] if token.capital} - named
+        lower = [word for word in lower if word not in names]
     own = [
         word
         for word in lower
@@ -112,4 +115,8 @@ def _signs(language: Language, text: str, lower: list[str]) -> int:
     ]
     is_strange = any(len(word) > 2 and not is_english(word) for word in own)
     has_article = not language.listed("determiners").isdisjoint(lower[:1] + lower[2:])
-    return len(own) if is_strange or (named and has_article) else 0
+    if not is_strange:
+        return len(own) if named and has_article else 0
+    return len(own) + sum(
+        word not in own and not is_english(word) and _knows(language, [word]) for word in lower
+    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from capcheck.claims.foreign.language import NO_THING, Language, Noun, Sense, Token
-from capcheck.claims.sentences import QUOTED
+from capcheck.claims.sentences import LONGEST_SENTENCE, QUOTED
 from capcheck.core.types import Claim, Span
 
 # So many words may stand between a cue such as "sin" and its thing, or an amount and its "de".
@@ -43,7 +43,7 @@ def _concept(senses: Sequence[Sense], topics: Collection[str]) -> str:
 
 
 def _things(caption: str, span: Span, language: Language) -> Iterator[tuple[Span, Sequence[Sense]]]:
-    if caption[slice(*span)].rstrip().endswith(("?", "\uff1f")):
+    if span[1] - span[0] > LONGEST_SENTENCE or caption[span[1] - 1] in "?\uff1f":
         return
     tokens = language.tokens(caption, span)
     quotes = [quote.span() for quote in _QUOTED.finditer(caption, *span)]

@@ -10,9 +10,7 @@ from capcheck.claims.repair.cuts import Cut
 from capcheck.claims.repair.dangling import points_back
 from capcheck.claims.repair.grammar import Sentence, with_mended_article
 from capcheck.claims.repair.mentions import Edit, Mention, shifted, within
-
-# A longer run of words is no sentence that the rules know, and would take them quadratic time.
-LONGEST_SENTENCE = 1000
+from capcheck.claims.sentences import LONGEST_SENTENCE
 
 Repaired = tuple[str | None, list[Mention], list[Edit]]
 """What is left of a text, the claims that it still makes, and the cuts."""
