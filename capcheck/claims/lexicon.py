@@ -134,6 +134,14 @@ def singular(word: str) -> str:
     return lemma if lemma in stems or word.endswith("ves") else word
 
 
+@lru_cache(CACHED_WORDS)
+def stem(verb: str) -> str:
+    """So "sitting" and "sits" give "sit"."""
+    if verb.endswith("tting"):  # The dictionary has these as nouns.
+        return verb[:-4]
+    return simplemma.lemmatize(verb, lang="en") if verb else verb
+
+
 def plural(noun: str) -> str:
     """Of a singular noun, or of a compound that ends in one."""
     lead, space, word = noun.rpartition(" ")

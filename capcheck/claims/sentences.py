@@ -8,7 +8,8 @@ from capcheck.core.types import Span
 # A longer run of words is no sentence that the rules know, and would take them quadratic time.
 LONGEST_SENTENCE = 1000
 # Longer quotations are more likely to be two stray marks, such as inch signs.
-QUOTED = r"""(?:"[^"\n]{1,200}"|\u201c[^\u201c\u201d\n]{1,200}\u201d|(?<!\w)['\u2018][^'\u2018\u2019\n]{1,80}['\u2019](?!\w))"""  # noqa: E501
+QUOTED = r"""(?:"[^"\n]{1,200}"|`[^`\n]{1,80}`|\u00ab[^\u00ab\u00bb\n]{1,80}\u00bb|\u201e[^\u201e\u201c\u201d\n]{1,80}[\u201c\u201d]|\u300c[^\u300c\u300d\n]{1,80}\u300d|\u201c[^\u201c\u201d\n]{1,200}\u201d|(?<!\w)['\u2018][^'\u2018\u2019\n]{1,80}['\u2019](?!\w))"""  # noqa: E501
+QUOTE_MARKS = frozenset("\"'`\u201c\u2018\u201e\u00ab\u300c")
 _BREAK = re.compile(
     r"(?=[^\w ,])"  # Only for speed: it passes over most characters at once.
     rf"(?:(?P<quote>{QUOTED})"

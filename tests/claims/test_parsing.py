@@ -23,9 +23,11 @@ def test_a_sentence_gives_objects_attributes_and_actions_with_their_spans():
     parsed = parse_caption("Two small brown dogs are sleeping under the dining table.")
     assert parsed.style == "prose"
     assert [(c.kind, c.text, c.concept, c.subject) for c in parsed.claims] == [
+        ("count", "Two", "two dogs", "dog"),
         ("object", "small brown dogs", "dog", None),
         ("attribute", "brown", "brown dog", "dog"),
         ("action", "sleeping", "dog sleeping", "dog"),
+        ("relation", "under", "dog under dining table", "dog"),
         ("object", "dining table", "dining table", None),
     ]
 
@@ -127,7 +129,7 @@ def test_what_is_not_asserted_to_be_visible_is_no_claim(caption, expected):
         ("A black and white photo of a black and white cat", "black and white cat"),
         ("A dark blue striped shirt", "dark blue shirt, striped shirt"),
         ("A glass door and a wooden chair", "glass door, wooden chair"),
-        ("The cup on the table is green.", ""),
+        ("The cup on the table is green.", "green cup"),
         ("The bus is not red.", ""),
         ("A red or blue bus", ""),
         ("A white man with a red haired doll", ""),

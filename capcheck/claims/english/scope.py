@@ -38,6 +38,8 @@ def _reach(tokens: list[Token], index: int) -> int:
         return NOTHING if tokens[index + 2].word == "seen" else SENTENCE
     if word in words("denies clause"):
         return NOTHING if after.word in ("only", "just", "far") else CLAUSE
+    if word == "than" and after.tag == "number":
+        return NOTHING
     if word in words("denies phrase"):
         return PAUSE if after.tag == "ing" else PHRASES
     if word in words("intents"):

@@ -53,7 +53,9 @@ def tokenize(caption: str, sentence: Span, ignored: set[int]) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(caption, *sentence):
         word = match[0].lower().replace("\u2019", "'")
-        is_ignored = ignored and word not in "*:" and not ignored.isdisjoint(range(*match.span()))
+        if word == "*":
+            continue  # Markdown's emphasis, or its bullet
+        is_ignored = ignored and word != ":" and not ignored.isdisjoint(range(*match.span()))
         if match["opaque"] or is_ignored:
             tokens.append(Token("", *match.span(), "name", ""))
         else:

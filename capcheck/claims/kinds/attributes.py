@@ -10,10 +10,8 @@ from capcheck.claims.radiology.findings import other_sides
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
 
-FAMILIES = tuple(
-    f"rival {name}"
-    for name in "colours materials patterns openings fillings sleeves shapes wetness cuts".split()  # noqa: SIM905
-)
+_NAMES = "colours materials patterns openings fillings sleeves lengths curls shapes wetness cuts"
+FAMILIES = tuple(f"rival {name}" for name in _NAMES.split())
 
 
 class Attribute(Kind):

@@ -14,9 +14,11 @@ OPPOSITES = {
     "under": ("on", "above"),
     "above": ("below",),
     "below": ("above",),
+    "in": ("outside",),
     "inside": ("outside",),
     "outside": ("inside",),
     "next to": ("far from",),
+    "near": ("far from",),
     "far from": ("next to",),
     "behind": ("in front of",),
     "in front of": ("behind",),
@@ -53,6 +55,10 @@ def parts(concept: str) -> tuple[str, str, str] | None:
 class Relation(Kind):
     name = "relation"
     statement = "The image shows these two things, and the first stands so to the second"
+
+    def concept(self, subject: str | None, value: str) -> str:
+        """Here `value` goes on to the second thing: "under table"."""
+        return f"{subject} {value}"
 
     def between(self, subject: str, value: str, other: str) -> Claim:
         """A claim from its parts, in place of `claim`, which has no room for the second thing."""
