@@ -1,113 +1,87 @@
-"""Run a model's large linear layers in int8 on ONNX Runtime.
+"""Swap a model's layers for int8 graphs on ONNX Runtime.
 
-Plain int8 ruins image towers, because a few channels hold huge values. Rotating blocks of
-channels by a Hadamard matrix spreads those values out and needs no calibration data. Each token
-gets a scale of its own, so a result never depends on the rest of its batch.
+The more of a model that one graph holds, the faster it runs: torch allocates every result afresh,
+and its float products are slow on some CPUs.
 """
 
-import numpy as np
-import onnxruntime
+from typing import Any
+
 import torch
-from onnx import TensorProto, helper, numpy_helper
-from scipy.linalg import hadamard
-from transformers.activations import GELUTanh
+from transformers.models.llama.modeling_llama import LlamaMLP
 
-BLOCK = 32
-# CPUs without VNNI add pairs of products in 16 bits, which overflow on larger weights.
-WEIGHT_LIMIT = 63
-# Below this width the call into the runtime costs more than int8 saves.
-MIN_WIDTH = 256
+from capcheck.models.int8_graph import FUSED, Graph, gains
 
-_ROTATION = torch.from_numpy((hadamard(BLOCK) / np.sqrt(BLOCK)).astype(np.float32))
-
-
-def _rotate(values: torch.Tensor) -> torch.Tensor:
-    return (values.reshape(-1, BLOCK) @ _ROTATION).reshape(-1, values.shape[-1])
+# By their names in a transformers config.
+ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "gelu": ("Gelu", {}),
+    "gelu_pytorch_tanh": ("FastGelu", {}),
+    "quick_gelu": ("QuickGelu", {"alpha": 1.702}),
+    "silu": ("QuickGelu", {"alpha": 1.0}),
+}
 
 
-def _session(
-    weight: np.ndarray, scale: np.ndarray, bias: np.ndarray
-) -> onnxruntime.InferenceSession:
-    constants = {
-        "weight": weight,
-        "scale": scale,
-        "bias": bias,
-        "one": np.array(1, np.float32),
-        "centre": np.array(128, np.uint8),
-    }
-    nodes = [
-        helper.make_node("QuantizeLinear", ["x", "step", "centres"], ["levels"], axis=0),
-        helper.make_node(
-            "MatMulIntegerToFloat",
-            ["levels", "weight", "one", "scale", "centre"],
-            ["product"],
-            domain="com.microsoft",
-        ),
-        helper.make_node("Mul", ["product", "steps"], ["scaled"]),
-        helper.make_node("Add", ["scaled", "bias"], ["y"]),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "linear",
-        [
-            helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, len(weight)]),
-            helper.make_tensor_value_info("step", TensorProto.FLOAT, [None]),
-            helper.make_tensor_value_info("steps", TensorProto.FLOAT, [None, 1]),
-            helper.make_tensor_value_info("centres", TensorProto.UINT8, [None]),
-        ],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # callers run one batch on each core
-    options.enable_cpu_mem_arena = False  # an arena for each layer would hold gigabytes
-    options.enable_mem_pattern = False
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+class Compiled(torch.nn.Module):
+    """A stand-in for a module on float32 CPU tensors. It reads only its first argument."""
 
-
-class Int8Linear(torch.nn.Module):
-    """A stand-in for `torch.nn.Linear` on float32 CPU tensors."""
-
-    def __init__(self, layer: torch.nn.Linear) -> None:
+    def __init__(self, graph: Graph, output: str) -> None:
         super().__init__()
-        weight = _rotate(layer.weight.detach())
-        scale = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_LIMIT
-        levels = (weight / scale[:, None]).round().to(torch.int8).T.contiguous()
-        bias = torch.zeros_like(scale) if layer.bias is None else layer.bias.detach()
-        self._session = _session(levels.numpy(), scale.numpy(), bias.numpy())
+        self._run = graph.compile(output)
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        rows = _rotate(values)
-        step = (torch.maximum(rows.amax(1), -rows.amin(1)).clamp_min(1e-12) / 127).numpy()
-        feed = {
-            "x": rows.numpy(),
-            "step": step,
-            "steps": step[:, None],
-            "centres": np.full(len(step), 128, np.uint8),
-        }
-        (result,) = self._session.run(None, feed)
-        return torch.from_numpy(result).reshape(*values.shape[:-1], -1)
-
-
-class _Gelu(torch.nn.Module):
-    """The tanh form of GELU written with a sigmoid, which torch computes much faster."""
-
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        gain = 2 * (2 / np.pi) ** 0.5
-        return values.square().mul_(0.044715 * gain).add_(gain).mul_(values).sigmoid_().mul_(values)
+    def forward(self, values: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return self._run(values)
 
 
 def quantize(module: torch.nn.Module) -> None:
     """Replace, in place, each linear layer of `module` that gains from int8."""
     for name, child in list(module.named_children()):
-        if isinstance(child, GELUTanh):
-            setattr(module, name, _Gelu())
+        if type(child) is LlamaMLP and child.config.hidden_act in ACTIVATIONS:
+            setattr(module, name, _gated_mlp(child))
         elif type(child) is not torch.nn.Linear:
             quantize(child)
-        elif child.in_features % BLOCK == 0 and min(child.weight.shape) >= MIN_WIDTH:
-            setattr(module, name, Int8Linear(child))
+        elif gains(child):
+            graph = Graph()
+            setattr(module, name, Compiled(graph, *graph.linear(graph.input, child)))
+
+
+def fuse(encoder: Any, last_only: bool = False) -> None:
+    """Replace, in place, each whole layer of a CLIP-style encoder that is never given a mask.
+
+    With `last_only`, the encoder returns only its last position.
+    """
+    if encoder.config.hidden_act not in ACTIVATIONS:
+        quantize(encoder)
+        return
+    for number, layer in enumerate(encoder.layers):
+        narrow = last_only and number == len(encoder.layers) - 1
+        encoder.layers[number] = _encoder_layer(layer, encoder.config.hidden_act, narrow)
+
+
+def _encoder_layer(layer: Any, activation: str, last_only: bool) -> Compiled:
+    graph, attention = Graph(), layer.self_attn
+
+    def normalised(values: str, norm: torch.nn.LayerNorm) -> str:
+        return graph.op("LayerNormalization", values, norm.weight, norm.bias, epsilon=norm.eps)
+
+    stream = graph.input
+    projections = attention.q_proj, attention.k_proj, attention.v_proj
+    query, key, value = graph.linear(normalised(stream, layer.layer_norm1), *projections)
+    if last_only:
+        stream, query = (graph.op("Gather", values, [-1], axis=1) for values in (stream, query))
+    heads = attention.num_heads
+    mixed = graph.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=FUSED)
+    stream = graph.op("Add", stream, *graph.linear(mixed, attention.out_proj))
+    (hidden,) = graph.linear(normalised(stream, layer.layer_norm2), layer.mlp.fc1)
+    (change,) = graph.linear(_activated(graph, hidden, activation), layer.mlp.fc2)
+    return Compiled(graph, graph.op("Add", stream, change))
+
+
+def _gated_mlp(mlp: Any) -> Compiled:
+    graph = Graph()
+    gate, up = graph.linear(graph.input, mlp.gate_proj, mlp.up_proj)
+    hidden = graph.op("Mul", _activated(graph, gate, mlp.config.hidden_act), up)
+    return Compiled(graph, *graph.linear(hidden, mlp.down_proj))
+
+
+def _activated(graph: Graph, values: str, activation: str) -> str:
+    kind, attributes = ACTIVATIONS[activation]
+    return graph.op(kind, values, domain=FUSED, **attributes)

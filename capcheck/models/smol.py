@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from capcheck.core.text import digest
 from capcheck.models.cache import Cache
-from capcheck.models.int8 import quantize
+from capcheck.models.int8 import fuse, quantize
 from capcheck.models.runtime import Runtime
 from capcheck.models.vision_language import Inputs, VisionLanguageModel
 
@@ -64,7 +64,7 @@ class SmolModel(VisionLanguageModel):
         processor.image_processor.size = {"longest_edge": self._side}
         model.model.text_model.set_attn_implementation(ATTENTION)
         if runtime.int8:
-            quantize(model.model.vision_model.encoder)
+            fuse(model.model.vision_model.encoder)
             quantize(model.model.text_model)
 
     def _inputs(self, images: list[Image.Image], chats: list[str]) -> list[Inputs]:

@@ -11,11 +11,13 @@ from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
 from capcheck.models.batching import MIN_INT8_COSINE, PROBE_TEXT, BatchedTowers, unit
-from capcheck.models.int8 import quantize
+from capcheck.models.int8 import fuse, quantize
 from capcheck.models.runtime import Runtime
 
 # Regions along each side of an image. A finer grid finds no more and takes more cache.
 GRID = 4
+# In these, every token sees every other.
+UNMASKED_TOWERS = ("clip_vision_model", "siglip_text_model", "siglip_vision_model")
 
 
 class Towers(BatchedTowers):
@@ -34,8 +36,6 @@ class Towers(BatchedTowers):
         probe = Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
         self._tune(model.vision_model, lambda: self._image_views([self._pixels(probe)])[0, 0])
         self._tune(model.text_model, lambda: self._text_vectors([PROBE_TEXT])[0])
-        if self._siglip:
-            model.text_model.encoder.layers[-1].mlp.register_forward_pre_hook(_last_position)
 
     def _tune(self, tower: Any, probe: Callable[[], np.ndarray]) -> None:
         exact = probe()
@@ -44,7 +44,10 @@ class Towers(BatchedTowers):
         original = tower.encoder
         same_weights = {id(weight): weight for weight in original.parameters()}
         tower.encoder = copy.deepcopy(original, same_weights)
-        quantize(tower.encoder)
+        if (kind := tower.config.model_type) in UNMASKED_TOWERS:
+            fuse(tower.encoder, last_only=kind == "siglip_text_model")
+        else:
+            quantize(tower.encoder)
         if not float(exact @ probe()) >= MIN_INT8_COSINE:
             tower.encoder = original
 
@@ -81,11 +84,6 @@ class Towers(BatchedTowers):
         names = ["input_ids"] if self._siglip else list(tokens)
         inputs = {name: self._to_device(tokens[name]) for name in names}
         return unit(self._model.get_text_features(**inputs).pooler_output)
-
-
-def _last_position(module: Any, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
-    """SigLIP reads a text's vector from its last position, so the last layer needs no other."""
-    return (inputs[0][:, -1:],)
 
 
 def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:

@@ -12,7 +12,6 @@ from capcheck.datasets.images import picture_of
 from capcheck.models.cache import Cache
 from capcheck.models.chat import Request
 from capcheck.models.encoder import load_encoder
-from capcheck.models.int8 import Int8Linear
 from capcheck.models.load import load_chat
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 from tests import world
@@ -55,17 +54,6 @@ def clip(tmp_path):
 @pytest.fixture
 def llava(built):
     return f"hf:{built(tiny.llava)}"
-
-
-def test_int8_survives_outliers_and_ignores_the_rest_of_the_batch():
-    torch.manual_seed(0)
-    layer, values = torch.nn.Linear(256, 256), torch.randn(9, 256)
-    values[:, 3] *= 200
-    values[0] *= 1000
-    with torch.no_grad():
-        tuned = Int8Linear(layer)
-        assert torch.cosine_similarity(tuned(values), layer(values)).min() > 0.999
-        assert torch.equal(tuned(values)[4:], tuned(values[4:]))
 
 
 def test_a_clip_checkpoint_gives_its_own_vectors_whatever_the_batch(clip):
