@@ -13,6 +13,7 @@ import_module("capcheck.core.forks")
 if TYPE_CHECKING:
     from capcheck.api import audit, load
     from capcheck.auditor.checker import Checker
+    from capcheck.calibrating import calibrate
     from capcheck.core.errors import CapcheckError
     from capcheck.core.types import Thresholds
     from capcheck.decisions.compare.comparison import compare
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer", "Assessment", "CapcheckError", "Checker", "Detector", "Hosted", "Judge", "Run",
-    "Summarizer", "Summary", "Thresholds", "audit", "compare", "export", "gate", "load",
+    "Summarizer", "Summary", "Thresholds", "audit", "calibrate", "compare", "export", "gate",
+    "load",
 ]  # fmt: skip
 
 _HOMES = {
     "api": ("audit", "load"),
     "auditor.checker": ("Checker",),
+    "calibrating": ("calibrate",),
     "decisions.compare.comparison": ("compare",),
     "exporting": ("export",),
     "decisions.gate.rules": ("gate",),

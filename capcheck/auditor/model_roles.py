@@ -6,10 +6,11 @@ from functools import cache as memoize
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.settings import Settings
 from capcheck.claims.extraction import RuleExtractor
+from capcheck.core.errors import CapcheckError
 from capcheck.core.types import ModelInfo
 from capcheck.detectors.adapters import DetectorSource, JudgeSource, info_of
 from capcheck.detectors.judge import ChatJudge
-from capcheck.detectors.protocols import Detector
+from capcheck.detectors.protocols import Detector, Judge
 from capcheck.detectors.registry import DETECTORS, SECOND_LOOKS
 from capcheck.detectors.source import Source, Toolkit
 from capcheck.extractors.chat import ChatExtractor
@@ -18,6 +19,7 @@ from capcheck.models import load
 from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel
 from capcheck.profiles.profile import Profile, default_profile, read_profile
+from capcheck.profiles.sight import Sight
 from capcheck.summarizers.language_model import ChatSummarizer
 from capcheck.summarizers.protocols import Summarizer
 
@@ -75,6 +77,8 @@ def load_models(settings: Settings, cache: Cache) -> Models:
     if settings.profile is not None:
         profile = read_profile(settings.profile, settings.encoder)
     judge = None if settings.judge == "none" else settings.judge
+    if profile.sight:
+        judge = _measured_judge(judge, profile.sight, settings, cache)
     judge_spec = judge if isinstance(judge, str) else None
     summarizer = judge_spec if settings.summarizer is None else settings.summarizer
     if isinstance(summarizer, str):
@@ -86,3 +90,22 @@ def load_models(settings: Settings, cache: Cache) -> Models:
     encoder.prepare()
     models = Models.of(Toolkit(profile, encoder, judge), settings.detector, summarizer)
     return replace(models, extractor=extractor)
+
+
+def _measured_judge(
+    judge: str | Judge | None, sight: Sight, settings: Settings, cache: Cache
+) -> str | Judge | None:
+    """None for a judge that could settle nothing here, which is then never loaded."""
+    if settings.detector == "judge":
+        raise CapcheckError(
+            f"{settings.profile} does not measure a judge as the detector. Leave out --detector, "
+            "and add --row-budget all to have the judge asked about every open claim."
+        )
+    if judge is not None and sight.judge is not None:
+        model = load.load_chat(judge, cache, settings.hosted) if isinstance(judge, str) else judge
+        if (spec := info_of(model).spec) != sight.judge:
+            raise CapcheckError(
+                f"{settings.profile} measured the judge {sight.judge}, and not {spec}. Give that "
+                "as --judge, or --judge none, or measure this one with `capcheck calibrate`."
+            )
+    return judge if sight.has_use_for_judge() else None

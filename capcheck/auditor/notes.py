@@ -5,11 +5,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from capcheck.auditor.images import Images
+from capcheck.auditor.model_roles import Models
+from capcheck.auditor.settings import Settings
 from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Prevalence
+from capcheck.datasets.names import listed
 from capcheck.profiles.profile import JudgeProfile
-from capcheck.runs.record import Note, RunRecord
+from capcheck.runs.record import NEEDS_PROFILE, Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
 MIN_IMAGES_FOR_PATTERNS = 100
@@ -39,6 +42,9 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
             f"{READ}, and other claims in English alone. A caption with no checked claim is "
             "unscored. An --extractor reads any language.",
         )
+    if record.alignment.status == "failed" and record.alignment.needs_profile:
+        yield Note(code="cannot_check", text=NEEDS_PROFILE)
+        return
     if record.alignment.status == "failed":
         auroc = record.alignment.auroc
         measured = "" if auroc is None else f" (AUROC {auroc:.2f}, where 0.5 is chance)"
@@ -51,11 +57,12 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
         )
         return
     if styles := record.alignment.failed_styles:
+        advice = "If they match their images, audit them apart with models made for them."
         yield Note(
             code="cannot_check",
-            text=f"The models could not be shown to tell the pairs of style {' and '.join(styles)} "
-            f"from shuffled ones, so those rows ({samples['style'].is_in(styles).sum():,}) are "
-            "unscored. If they match their images, audit them apart with models made for them.",
+            text=f"The models could not be shown to check the pairs of style {' and '.join(styles)}"
+            f", so those rows ({samples['style'].is_in(styles).sum():,}) are unscored. "
+            + (NEEDS_PROFILE if record.alignment.needs_profile else advice),
         )
     if len(images.units) < MIN_IMAGES_FOR_PATTERNS:
         yield Note(
@@ -102,6 +109,30 @@ def notes_on_patterns(record: RunRecord, judge: JudgeProfile) -> Iterator[Note]:
             text="Very detailed captions can rightly name things that are too small for both "
             "models to see. That could explain these confirmed claims, so look at their pictures "
             f"before you drop rows: {', '.join(dict.fromkeys(rare))}.",
+        )
+
+
+def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> Iterator[Note]:
+    if not (sight := models.profile.sight):
+        return
+    unseen = claims.filter(pl.col("p_false").is_null()) if "p_false" in claims else claims
+    if len(unseen):
+        counts = unseen.group_by("concept").len().sort("len", "concept", descending=[True, False])
+        yield Note(
+            code="unseen",
+            text=f"{len(unseen) / len(claims):.0%} of the claims are unchecked, since the profile "
+            f"does not show that the models see them, such as {listed(counts['concept'].to_list())}"
+            ". A row that passed may hold such claims.",
+        )
+    if models.judge is None and settings.judge not in (None, "none"):
+        why = "found that it sees nothing here" if sight.judge else "did not measure one"
+        yield Note(code="judge_unused", text=f"No judge was asked, since the profile {why}.")
+    if models.detector.features:
+        yield Note(
+            code="profile",
+            text=f"The probabilities were fitted to {sight.images:,} trusted images and mismatched "
+            f"claims, and assume that {sight.false_share:.0%} of claims are false. Review the "
+            "report's random sample for a share that rests on neither.",
         )
 
 

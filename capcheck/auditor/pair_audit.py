@@ -24,7 +24,7 @@ from capcheck.core.types import Picture, Sample
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
 from capcheck.models.cache import TRIMMED_SHARE, Cache
-from capcheck.runs.record import Calibration
+from capcheck.runs.record import UNSEEN, Calibration
 from capcheck.runs.result import CheckedClaim, Result
 
 _CLAIM_FIELDS = [one.name for one in fields(CheckedClaim)]
@@ -56,8 +56,7 @@ class PairAudit:
         with self._pools.limit(limits=1, user_api="blas"):
             scores = self.scanner.score(samples)
         results = self._results(self._decide(scores, samples))
-        if self.calibration.source != "trusted":
-            # Thresholds that were set on photos say nothing about radiographs.
+        if not self.calibration.suits_reports:
             styles = zip(results, scores.samples["style"], strict=True)
             results = [_unchecked(one) if style == "report" else one for one, style in styles]
         if self.cache.size() > self.cache.cap:  # A stream may never end.
@@ -113,7 +112,9 @@ class PairAudit:
         ]
 
     def _repaired(self, row: dict[str, Any], claims: list[CheckedClaim]) -> str | None:
-        is_checked = row["style"] != "foreign" or row["p_false"] is not None
+        is_checked = UNSEEN not in (row["reason"] or "") and (
+            row["style"] != "foreign" or row["p_false"] is not None
+        )
         fits = row["score"] is not None and row["score"] >= self.calibration.caption
         if not (is_checked and fits) and row["style"] != "subject":
             return None

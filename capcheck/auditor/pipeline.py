@@ -26,6 +26,7 @@ from capcheck.auditor.notes import (
     notes_on_data,
     notes_on_models,
     notes_on_patterns,
+    notes_on_sight,
     notes_on_turned_images,
 )
 from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_pattern
@@ -121,7 +122,7 @@ class Audit:
             self.settings.caption_threshold, self.settings.claim_threshold
         )
         self.record.calibration = calibration
-        self.record.alignment = check_alignment(shuffled, scores, calibration)
+        self.record.alignment = check_alignment(shuffled, scores, calibration, scanner.detector)
         return calibration
 
     def _map(self, images: Images) -> None:
@@ -203,6 +204,7 @@ class Audit:
         record.notes += [
             *notes_on_patterns(record, self.models.profile.judge),
             *notes_on_models(record),
+            *notes_on_sight(self.models, self.settings, results.claims),
         ]
 
     @contextmanager

@@ -5,7 +5,7 @@ import click
 from capcheck.cli.options import together
 
 # A command gets them as keyword arguments that are named as the fields of `ReadOptions`.
-reading_options = together(
+column_options = together(
     click.option(
         "--images",
         metavar="DIR",
@@ -21,6 +21,8 @@ reading_options = together(
         help="Column of the captions, such as meta.text. For tars and sidecars: txt or json.FIELD. "
         "Repeat it to compare columns.",
     ),
+)
+_audit_columns = together(
     click.option("--reference-column", metavar="NAME", help="Column of trusted captions."),
     click.option("--id-column", metavar="NAME", help="Column of your own ids for the rows."),
     click.option(
@@ -29,6 +31,8 @@ reading_options = together(
         metavar="NAME",
         help="Give figures for each value of this column, or each folder or shard. Repeatable.",
     ),
+)
+selection_options = together(
     click.option(
         "--encoding",
         metavar="NAME",
@@ -44,3 +48,4 @@ reading_options = together(
         help="Read N rows drawn at random from all files, by --seed.",
     ),
 )
+reading_options = together(column_options, _audit_columns, selection_options)

@@ -66,12 +66,18 @@ class JudgeSource(Source):
         self.trust, reading = profile.trust(self.info), profile.judge.reading(self.info)
         self.firm_below: float = getattr(judge, "firm_below", reading.firm_below)
         self.close_up_from = reading.close_up_from
+        self._sight = profile.sight
+
+    def sees(self, concept: str, kind: str) -> bool:
+        """Under a calibrated profile, it is asked only about what it can be believed on."""
+        return self._sight is None or self._sight.sees("judge", concept, kind)
 
     def observe(self, items: Sequence[Item]) -> Iterator[Observation]:
         questions = {
             (index, number): Question.about(item.picture, item.parsed.claims[number])
             for index, item in enumerate(items)
             for number in _supported(item, self)
+            if self.sees(item.parsed.claims[number].concept, item.parsed.claims[number].kind)
         }
         answers = list(self.judge.answer(list(questions.values()))) if questions else []
         if len(answers) != len(questions) or not all(map(_is_valid, answers)):

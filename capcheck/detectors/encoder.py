@@ -91,6 +91,16 @@ def caption_score(passage_scores: np.ndarray) -> float:
     return round(float(passage_scores.max() + passage_scores.mean()) / 2, 5)
 
 
+def whole_score(item: Item, views: np.ndarray, salience: Salience) -> float:
+    """The score of one caption, against one image's (views, width) vectors."""
+    score = caption_score(
+        salience.encoder.embed_texts(passages(item.caption, item.parsed)) @ views[0]
+    )
+    if item.parsed.style == "tags" and (tags := _concepts(item.parsed.claims)):
+        return _tags_score(score, salience.embed(tags) @ views.T)
+    return score
+
+
 def _tags_score(joined: float, tags: np.ndarray) -> float:
     """A true list of small things scores lower than prose, so its best tag in any view counts.
 

@@ -4,12 +4,18 @@ from collections.abc import Callable
 
 from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.judge_detector import judge_source
+from capcheck.detectors.probes import ProbeSource
 from capcheck.detectors.reference import reference_source
 from capcheck.detectors.source import Source, Toolkit
 from capcheck.detectors.tiles import TileSource
 
+
+def _encoder_source(tools: Toolkit) -> Source:
+    return ProbeSource(tools) if tools.profile.sight else EncoderSource(tools)
+
+
 DETECTORS: dict[str, Callable[[Toolkit], Source]] = {
-    "encoder": EncoderSource,
+    "encoder": _encoder_source,
     "judge": judge_source,
     "reference": reference_source,
 }

@@ -16,6 +16,7 @@ from capcheck.core.findings import Cuts
 from capcheck.core.types import ModelInfo, Thresholds
 from capcheck.profiles.fusion import Fusion
 from capcheck.profiles.part import Part
+from capcheck.profiles.sight import Sight
 
 
 class Rate(Part):
@@ -198,11 +199,25 @@ class Profile(Part):
     unfitted: Unfitted
     fusion: Fusion | None = None
     """It holds for the encoder's `spec` alone."""
+    sight: Sight | None = None
+    """Only in a profile that `capcheck calibrate` made."""
 
     @model_validator(mode="after")
     def _check_cuts(self) -> Self:
         if not 0 < self.cuts.supported < self.cuts.unsupported < 1:
             raise ValueError("the cuts must rise from 0 through supported and unsupported to 1")
+        return self
+
+    @model_validator(mode="after")
+    def _check_sight(self) -> Self:
+        if self.sight is None:
+            return self
+        if self.fusion is None or "encoder" not in self.encoder.thresholds or not self.vocabulary:
+            raise ValueError("a sight needs a fusion, a vocabulary and the encoder's thresholds")
+        probes = (one.probe.weights for one in self.sight.concepts.values() if one.probe)
+        vectors = (self.fusion.photos.whole, *self.sight.domain.centres, *probes)
+        if len(set(map(len, vectors))) > 1:
+            raise ValueError("its vectors must be equally long")
         return self
 
     def trust(self, judge: ModelInfo) -> Trust:
@@ -220,9 +235,17 @@ def default_profile() -> Profile:
     return Profile.model_validate_json(files(__package__).joinpath("default.json").read_bytes())
 
 
+def unfitted_profile(encoder: str) -> Profile:
+    """For an encoder that nothing was fitted to."""
+    shipped = default_profile()
+    own = shipped.encoder.model_copy(update={"spec": encoder, "thresholds": {}})
+    return shipped.model_copy(update={"encoder": own, "fusion": None})
+
+
 def write_profile(path: Path, profile: Profile) -> None:
     """Each list of numbers goes on one line. The everyday vocabulary is left implied."""
-    implied = {"vocabulary"} if profile.vocabulary == everyday_words() else None
+    implied = {"vocabulary"} if profile.vocabulary == everyday_words() else set()
+    implied |= set() if profile.sight else {"sight"}
     text = profile.model_dump_json(indent=1, exclude=implied)
     write_atomic(path, re.sub(r"\[[-+.,\de\s]+\]", lambda m: "".join(m[0].split()), text) + "\n")
 
@@ -235,10 +258,11 @@ def read_profile(path: str | os.PathLike[str], encoder: str) -> Profile:
         place = ".".join(map(str, fault["loc"])) or "the file"
         raise CapcheckError(
             f"{path} is not a profile that this capcheck reads ({place}: {fault['msg']}). "
-            "Make it again with `capcheck bench fit`, or upgrade capcheck."
+            "Make it again with `capcheck calibrate` or `capcheck bench fit`, or upgrade capcheck."
         ) from error
     if profile.encoder.spec != encoder:
         raise CapcheckError(
-            f"{path} was fitted to {profile.encoder.spec}. Give that as --encoder, or fit another."
+            f"{path} was fitted to {profile.encoder.spec}, and not to {encoder}. Give that as "
+            "--encoder, or make a profile for this one with `capcheck calibrate --encoder`."
         )
     return profile

@@ -10,6 +10,8 @@ from capcheck.core.groups import Group, Ranking
 from capcheck.core.types import ModelInfo
 
 FORMAT = 1
+UNSEEN = "nothing checked: the caption makes no claim that the models were shown to see"
+"""The reason of a row that would otherwise pass with no claim checked."""
 
 SAMPLES = pl.Schema(
     {
@@ -45,7 +47,7 @@ CLAIMS = pl.Schema(
         "sentence_start": pl.Int32(),  # the sentence or tag that holds the claim
         "sentence_end": pl.Int32(),
         "judge": pl.Float64(),  # the judge's probability that the claim is true, if it was asked
-        "reason": pl.String(),  # why it is unsupported, or "uncertain"
+        "reason": pl.String(),  # why it is unsupported or was not checked, or "uncertain"
         "value": pl.String(),  # what is said of the subject, in the kinds that have rivals
         "p_false": pl.Float64(),  # null if nothing checked it
     }
@@ -104,10 +106,15 @@ class Calibration(BaseModel):
     caption: float
     claim: float
     doubt: float
-    source: Literal["detector", "trusted", "mismatched"]
-    """Shipped with the detector, or fitted to trusted or to mismatched pairs."""
+    source: Literal["detector", "trusted", "mismatched", "profile"]
+    """Shipped with the detector, fitted to trusted or to mismatched pairs, or calibrated before."""
     fitted: bool = False
     """Whether the profile's fitted model gave things their probabilities, and not `claim`."""
+
+    @property
+    def suits_reports(self) -> bool:
+        """Thresholds that were set on photos, or on no correct pair, say nothing of radiographs."""
+        return self.source in ("trusted", "profile")
 
     def overridden(self, caption: float | None, claim: float | None) -> "Calibration":
         """With the user's own thresholds. `doubt` keeps its distance from `claim`."""
@@ -115,6 +122,13 @@ class Calibration(BaseModel):
         if claim is not None:
             changes |= {"claim": claim, "doubt": claim + self.doubt - self.claim, "fitted": False}
         return self.model_copy(update=changes)
+
+
+NEEDS_PROFILE = (
+    "Radiology captions are not checked until it is known what the models see in such images. "
+    "Measure that with `capcheck calibrate` on a few hundred pairs that you trust, and give the "
+    "result as --profile."
+)
 
 
 class Alignment(BaseModel):
@@ -126,6 +140,8 @@ class Alignment(BaseModel):
     failed_styles: list[str] = []
     """Each style of caption is tested apart, and the rows of these are unscored. `status` and
     `auroc` are those of the largest one that did not fail, if there is any."""
+    needs_profile: bool = False
+    """Whether radiology captions failed for want of a calibrated profile, whatever their AUROC."""
 
 
 class JudgeCheck(BaseModel):

@@ -13,6 +13,7 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text
 from capcheck.core.findings import Pattern
 from capcheck.runs.folder import Run
+from capcheck.runs.record import UNSEEN
 
 FORMAT = 1
 OVERRULED = "marked false in review"
@@ -175,6 +176,7 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
         pl.col("score").is_null()
         | (run.record.alignment.status == "failed")
         | (pl.col("style") == "foreign") & pl.col("p_false").is_null()
+        | pl.col("reason").str.contains(UNSEEN, literal=True).fill_null(False)
         | pl.col("defects").list.contains("boilerplate")
     )
     whole = FLAGGED & (~(_of_rows(claims.filter(UNSUPPORTED)) | BROKEN) | low | beyond_mending)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,8 +15,10 @@ from capcheck.claims.extraction import read_captions
 from capcheck.claims.kinds import columns
 from capcheck.core.errors import CapcheckError
 from capcheck.core.types import Thresholds
+from capcheck.detectors.encoder import EncoderSource
+from capcheck.detectors.probes import ProbeSource
 from capcheck.detectors.protocols import Assessment, Item
-from capcheck.detectors.source import Cost
+from capcheck.detectors.source import Cost, Source
 from capcheck.runs.record import Alignment, Calibration
 from capcheck.stats.metrics import auroc
 
@@ -105,9 +107,10 @@ def calibrate(
         claims = trusted.claims["score"].to_list()
         return _quantiles(captions, claims, TRUSTED_QUANTILES, "trusted")
     if own := scanner.detector.thresholds:
-        fitted = bool(scanner.detector.features)
         return Calibration(
-            caption=own.caption, claim=own.claim, doubt=own.doubt, source="detector", fitted=fitted
+            **asdict(own),
+            source="profile" if isinstance(scanner.detector, ProbeSource) else "detector",
+            fitted=bool(scanner.detector.features),
         )
     mismatched = [result for part in shuffled for result in part.mismatched]
     if len(mismatched) < MIN_PAIRS:
@@ -139,24 +142,30 @@ def _quantiles(
 
 
 def check_alignment(
-    shuffled: Sequence[Shuffled], scores: Scores, calibration: Calibration
+    shuffled: Sequence[Shuffled], scores: Scores, calibration: Calibration, detector: Source
 ) -> Alignment:
-    results = [_alignment(part, scores, calibration) for part in shuffled]
+    if isinstance(detector, ProbeSource) and not detector.sight.knows_captions:
+        return Alignment()  # its probes may see what its reading of whole captions cannot
+    results = [_alignment(part, scores, calibration, detector) for part in shuffled]
     pairs = zip(shuffled, results, strict=True)
     failed = [style for part, one in pairs if one.status == "failed" for style in part.styles]
     main = next((one for one in results if one.status != "failed"), results[0])
-    return main.model_copy(update={"failed_styles": failed})
+    needs_profile = any(one.needs_profile for one in results)
+    return main.model_copy(update={"failed_styles": failed, "needs_profile": needs_profile})
 
 
-def _alignment(shuffled: Shuffled, scores: Scores, calibration: Calibration) -> Alignment:
+def _alignment(
+    shuffled: Shuffled, scores: Scores, calibration: Calibration, detector: Source
+) -> Alignment:
     reports = REPORT in shuffled.styles
+    unfit = reports and not calibration.suits_reports
     if min(len(shuffled.items), len(shuffled.mismatched)) < MIN_PAIRS:
-        # Thresholds that were set on photos say nothing about radiographs.
-        return Alignment(
-            status="failed" if reports and calibration.source != "trusted" else "untested"
-        )
+        return Alignment(status="failed" if unfit else "untested", needs_profile=unfit)
     wrong = np.array([result.score for result in shuffled.mismatched])
     separation = round(auroc(np.array(shuffled.scores), wrong), 4)
+    # An encoder that tells a head from a chest passes this test, and may see no finding in either.
+    if unfit and isinstance(detector, EncoderSource):
+        return Alignment(auroc=separation, status="failed", needs_profile=separation >= MIN_AUROC)
     if separation >= MIN_AUROC:
         return Alignment(auroc=separation, status="ok")
     narrow = not reports and _one_subject(shuffled.items, scores.claims, calibration)

@@ -26,6 +26,7 @@ class SecondOpinion:
         self.panel = Panel(judge, images)
         self.pattern_budget = int(PATTERN_SHARE * settings.judge_budget)
         self._images, self._evidence, self._settings = images, evidence, settings
+        self._judge = judge
         controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
         with self.panel.spending("Trying the judge", controls):
             self.check = check_judge(self._claims(), images, self.panel)
@@ -67,4 +68,7 @@ class SecondOpinion:
 
     def _claims(self) -> pl.DataFrame:
         places = self._images.table.select("image_key", "position")
-        return self._evidence.claims().join(places, on="image_key", maintain_order="left")
+        claims = self._evidence.claims().join(places, on="image_key", maintain_order="left")
+        said = claims.select("concept", "kind").unique()
+        seen = pl.Series([self._judge.sees(*one) for one in said.iter_rows()], dtype=pl.Boolean)
+        return claims.join(said.filter(seen), on=said.columns, how="semi", maintain_order="left")

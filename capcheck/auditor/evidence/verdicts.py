@@ -13,6 +13,7 @@ from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import columns
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.detectors.judge import EVEN_ODDS
+from capcheck.runs.record import UNSEEN
 
 CLAIMS_NAMED = 3
 MISMATCH = "the caption does not match the image"
@@ -112,6 +113,8 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
         .then(pl.coalesce("reason", why_false))
         .when(p >= cuts.supported)
         .then(pl.lit("uncertain"))
+        .when(p.is_null())
+        .then("reason")
     )
     joined = claims.join(known, on="claim_id", how="left", maintain_order="left")
     return joined.with_columns(verdict=verdict, reason=reason)
@@ -126,6 +129,8 @@ def _decide_rows(samples: pl.DataFrame, claims: pl.DataFrame, evidence: Evidence
     unscored = pl.col("score").is_null()
     # A caption's score says only that it is about this image.
     foreign = (pl.col("style") == "foreign") & pl.col("p_false").is_null()
+    measured = pl.lit(evidence.profile.sight is not None)
+    unseen = (measured | (pl.col("style") == "report")) & pl.col("p_false").is_null()
     reason = (
         pl.when(unscored)
         .then("reason")
@@ -133,9 +138,11 @@ def _decide_rows(samples: pl.DataFrame, claims: pl.DataFrame, evidence: Evidence
         .then(pl.concat_str(pl.lit(MISMATCH), "reason", separator=": ", ignore_nulls=True))
         .when(foreign)
         .then(pl.lit(FOREIGN))
+        .when(unseen)
+        .then(pl.lit(UNSEEN))
         .otherwise("unsupported claim: " + pl.col("false"))
     )
-    status = pl.when(unscored | foreign).then(pl.lit("unscored")).when(reason.is_null())
+    status = pl.when(unscored | foreign | unseen).then(pl.lit("unscored")).when(reason.is_null())
     rows = samples.join(false_claims, on="id", how="left", maintain_order="left").with_columns(
         reason=reason, status=status.then(pl.lit("passed")).otherwise(pl.lit("flagged"))
     )

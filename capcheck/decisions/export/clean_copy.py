@@ -23,6 +23,7 @@ from capcheck.decisions.export.summary import Export, summarize
 from capcheck.decisions.export.trade import trades
 from capcheck.decisions.gate.rules import interrupted, name_of
 from capcheck.runs.folder import Run
+from capcheck.runs.record import NEEDS_PROFILE
 from capcheck.runs.review import (
     Findings,
     Review,
@@ -114,6 +115,8 @@ def _plan(run: Run, options: Options) -> RowActions:
 def _check_run(run: Run, options: Options) -> None:
     if interrupted(run):
         raise CapcheckError(f"The audit of {run.path} did not finish. Run it again, then export.")
+    if run.record.alignment.status == "failed" and run.record.alignment.needs_profile:
+        raise CapcheckError(f"No row of {run.path} can be called clean. {NEEDS_PROFILE}")
     if run.record.alignment.status == "failed":
         raise CapcheckError(
             f"The models of {run.path} cannot tell its pairs from shuffled ones, so no row can be "

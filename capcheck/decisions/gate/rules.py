@@ -14,6 +14,7 @@ from capcheck.decisions.gate.policy import Policy, read_policy
 from capcheck.decisions.gate.result import Rule, RuleStatus, Status, Verdict
 from capcheck.decisions.gate.standing import AUDIT_AGAIN, Standing, is_whole
 from capcheck.runs.folder import Run
+from capcheck.runs.record import NEEDS_PROFILE
 from capcheck.runs.review import RunLike, as_run, in_patterns, read_review
 
 NAMED_AT_MOST = 5
@@ -176,6 +177,8 @@ def _alignment(run: Run) -> Rule:
         ),
     }
     status, detail = outcomes[alignment.status]
+    if alignment.status == "failed" and alignment.needs_profile:
+        detail = NEEDS_PROFILE
     if alignment.status != "failed" and (styles := alignment.failed_styles):
         detail += f" The rows of style {' and '.join(styles)} failed this test, and are unscored."
     return Rule(name="alignment", status=status, value=alignment.auroc, detail=detail)

@@ -1,0 +1,1 @@
+"""Learning a profile for a domain and its models, from trusted pairs, labels and reviews."""
