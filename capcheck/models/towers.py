@@ -1,8 +1,8 @@
 """Running the two towers of a CLIP- or SigLIP-family checkpoint."""
 
-import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
-from capcheck.models.batching import MIN_INT8_COSINE, PROBE_TEXT, BatchedTowers, unit
+from capcheck.models.batching import BatchedTowers, unit
 from capcheck.models.int8 import fuse, quantize
 from capcheck.models.runtime import Runtime
 
@@ -33,23 +33,9 @@ class Towers(BatchedTowers):
             model.config.text_config.max_position_embeddings,
             self._processor.tokenizer.model_max_length,
         )
-        probe = Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
-        self._tune(model.vision_model, lambda: self._image_views([self._pixels(probe)])[0, 0])
-        self._tune(model.text_model, lambda: self._text_vectors([PROBE_TEXT])[0])
-
-    def _tune(self, tower: Any, probe: Callable[[], np.ndarray]) -> None:
-        exact = probe()
-        if not (self._runtime.int8 and hasattr(tower, "encoder")):
-            return
-        original = tower.encoder
-        same_weights = {id(weight): weight for weight in original.parameters()}
-        tower.encoder = copy.deepcopy(original, same_weights)
-        if (kind := tower.config.model_type) in UNMASKED_TOWERS:
-            fuse(tower.encoder, last_only=kind == "siglip_text_model")
-        else:
-            quantize(tower.encoder)
-        if not float(exact @ probe()) >= MIN_INT8_COSINE:
-            tower.encoder = original
+        towers = (model.vision_model, self._image_probe), (model.text_model, self._text_probe)
+        for tower, probe in towers:
+            self._try_int8(tower, "encoder", partial(_convert, tower), probe)
 
     def _pixels(self, image: Image.Image) -> dict[str, torch.Tensor]:
         return dict(self._processor.image_processor(images=[image], return_tensors="pt"))
@@ -84,6 +70,13 @@ class Towers(BatchedTowers):
         names = ["input_ids"] if self._siglip else list(tokens)
         inputs = {name: self._to_device(tokens[name]) for name in names}
         return unit(self._model.get_text_features(**inputs).pooler_output)
+
+
+def _convert(tower: Any, encoder: Any) -> None:
+    if (kind := tower.config.model_type) in UNMASKED_TOWERS:
+        fuse(encoder, last_only=kind == "siglip_text_model")
+    else:
+        quantize(encoder)
 
 
 def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:
