@@ -82,6 +82,15 @@ def falsify(pairs, rows, things=THINGS):
     return changed
 
 
+def with_real(pairs, thing, count=4):
+    """Add pictures that do show the thing, on which a judge can prove that it sees it."""
+    scenes = (SCENES[-1 - number % 2] for number in range(count))
+    return pairs + [
+        (draw([scene, "dog", thing], 10**8 + number), f"A dog in the {scene}.")
+        for number, scene in enumerate(scenes)
+    ]
+
+
 def write_pairs(folder, pairs):
     """Save pairs as a JSONL table with its images, and return the table's path."""
     (folder / "images").mkdir(parents=True, exist_ok=True)

@@ -40,9 +40,8 @@ class Images:
         self.salience, self.profile = salience, salience.profile
         self._read_image = read_image
         self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
-        self.has_regions = False
         for block, views in self._views(np.arange(len(table))):
-            self.vectors[block], self.has_regions = views[:, 0], views.shape[1] > 1
+            self.vectors[block] = views[:, 0]
         self.unit = near_duplicates(self.vectors, self.profile.encoder)
         self.units = np.unique(self.unit)
 

@@ -1,6 +1,6 @@
 """What a reader of a run's results should know about its limits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -11,7 +11,6 @@ from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Prevalence
 from capcheck.datasets.names import listed
-from capcheck.profiles.profile import JudgeProfile
 from capcheck.runs.record import NEEDS_PROFILE, Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
@@ -20,6 +19,9 @@ MIN_IMAGES_FOR_PATTERNS = 100
 PLACEHOLDER_CAPTIONS = 8
 MOST_PLACEHOLDERS = 3
 NOTABLE_MISMATCH = 0.1
+UNTESTED_NAMED = 100
+# Labelled photos of one scene hide a small thing in up to about this share of them.
+SMALL_THINGS_SHARE = 0.25
 
 
 def notes_on_turned_images(scanned: pl.DataFrame) -> Iterator[Note]:
@@ -97,9 +99,19 @@ def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
         )
 
 
-def notes_on_patterns(record: RunRecord, judge: JudgeProfile) -> Iterator[Note]:
+def notes_on_untested(claims: Sequence[str]) -> Iterator[Note]:
+    if claims:
+        named = ", ".join(claims[:UNTESTED_NAMED]) + " and others" * (len(claims) > UNTESTED_NAMED)
+        yield Note(
+            code="untested_patterns",
+            text=f"There were more candidates for patterns than one audit tests. These "
+            f"({len(claims):,}) were left out, though their rows have verdicts: {named}.",
+        )
+
+
+def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
     def is_rare(seen: Prevalence | None) -> bool:
-        return seen is not None and seen.claimed < judge.small_things_share * seen.images
+        return seen is not None and seen.claimed < SMALL_THINGS_SHARE * seen.images
 
     things = [one for one in record.patterns if kind_of(one.kind).is_thing]
     rare = [one.claim for one in things if one.status == "confirmed" and is_rare(one.with_trigger)]

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -28,14 +28,14 @@ from capcheck.auditor.notes import (
     notes_on_patterns,
     notes_on_sight,
     notes_on_turned_images,
+    notes_on_untested,
 )
-from capcheck.auditor.patterns.confirm import confirm, shortlist, smallest_pattern
-from capcheck.auditor.patterns.describe import describe, rank, summarize
-from capcheck.auditor.patterns.extent import measure
-from capcheck.auditor.patterns.image_map import lay_out, method_for
+from capcheck.auditor.patterns.describe import summarize
+from capcheck.auditor.patterns.image_map import ImageMap
 from capcheck.auditor.patterns.members import members_of, pattern_shifts
-from capcheck.auditor.patterns.propose import SAMPLED_UNITS, propose
-from capcheck.auditor.patterns.trial import Trial
+from capcheck.auditor.patterns.search import PatternSearch
+from capcheck.auditor.patterns.trial import FEWEST_ANSWERS, Trial
+from capcheck.auditor.patterns.witnesses import EncoderWitness, JudgeWitness, Witness
 from capcheck.auditor.scan.local_engine import scan
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import Scores
@@ -81,9 +81,8 @@ class Audit:
                 images = Images(
                     scores.samples, salience, self.dataset.read_image, self.settings.seed
                 )
-        with self._timing("map"):
-            self._map(images)
         if self.record.alignment.status == "failed":
+            self._map(ImageMap(images, self.settings.seed))
             return self._finish(verdicts.pass_nothing(scores), images)
         scores = with_boilerplate(scores, images, calibration, self.settings.ignore)
         with self._timing("look again"):  # dearer sources, where a claim is open
@@ -125,11 +124,8 @@ class Audit:
         self.record.alignment = check_alignment(shuffled, scores, calibration, scanner.detector)
         return calibration
 
-    def _map(self, images: Images) -> None:
-        units = images.units[:SAMPLED_UNITS]
-        x, y = lay_out(images.vectors[units], self.models.encoder.cache, self.settings.seed).T
-        self.tables["map"] = images.table[units].with_columns(x=pl.Series(x), y=pl.Series(y))
-        self.record.map_method = method_for(len(units))
+    def _map(self, image_map: ImageMap) -> None:
+        self.tables["map"], self.record.map_method = image_map.table, image_map.method
 
     def _look_again(self, evidence: Evidence, images: Images) -> Evidence:
         most = None if self.settings.row_budget == "all" else SECOND_LOOK_IMAGES
@@ -148,33 +144,36 @@ class Audit:
         self._panel, self.record.judge_check = opinion.panel, opinion.check
         return None if opinion.check.status == "failed" else opinion
 
+    def _witnesses(self, images: Images, opinion: SecondOpinion | None) -> list[Witness]:
+        if self.settings.judge_detects:
+            return [EncoderWitness(images)]
+        if opinion and self.models.judge:
+            return [JudgeWitness(self.models.judge, opinion.panel, self.models.profile)]
+        return []
+
     def _find_patterns(
         self, scores: Scores, evidence: Evidence, images: Images, opinion: SecondOpinion | None
     ) -> list[Trial]:
-        mentions = list_mentions(scores, images, evidence.calibration)
-        panel = opinion.panel if opinion else None
-        floor, errors = self.settings.floor, self.models.profile.judge
-        if opinion and opinion.check.status == "ok":
-            self.record.smallest_pattern = smallest_pattern(len(images.units), floor, errors)
+        witnesses, image_map = (
+            self._witnesses(images, opinion),
+            ImageMap(images, self.settings.seed),
+        )
+        if opinion and opinion.check.status == "ok" and len(images.units) >= FEWEST_ANSWERS:
+            self.record.smallest_pattern = FEWEST_ANSWERS
         with self._timing("propose"):
-            points = self.tables["map"].select("x", "y").to_numpy()
-            candidates, search = propose(mentions, images, _hints(scores), points, floor)
-            if not (candidates and search):
-                return []
-            extents = measure(candidates, search, images, mentions)
-            trials = shortlist([Trial.before(panel, extent, floor, errors) for extent in extents])
-        if opinion:
-            budget = opinion.pattern_budget
-            with self._timing("confirm"), opinion.panel.spending("Confirming patterns", budget):
-                confirm(trials, opinion.panel)
-                evidence.shifts = pattern_shifts(trials, evidence.claims())
-                opinion.take_in()
+            mentions = list_mentions(scores, images, evidence)
+            search = PatternSearch(mentions, images, _hints(scores), witnesses, self.settings.floor)
+        with self._timing("confirm"), opinion.confirming() if opinion else nullcontext():
+            findings = search.confirm(image_map)
+            trials = [finding.trial for finding in findings]
+            evidence.shifts = pattern_shifts(trials, evidence.claims())
         with self._timing("summarize"):
-            pairs = [(trial, describe(trial)) for trial in rank(trials)]
             if self.models.summarizer:
-                summarize(pairs, self.models.summarizer, search, scores, images)
-        self.record.patterns = [pattern for _, pattern in pairs]
-        return [trial for trial, _ in pairs]
+                summarize(findings, self.models.summarizer, scores)
+        self._map(image_map)
+        self.record.patterns = [finding.pattern for finding in findings]
+        self.record.notes += notes_on_untested(search.untested)
+        return trials
 
     def _decide(self, scores: Scores, evidence: Evidence, trials: list[Trial]) -> Scores:
         self.evidence, record, fused = evidence, self.record, evidence.claims()
@@ -202,7 +201,7 @@ class Audit:
         record.models = self.models.infos()
         record.notes[:0] = notes_on_data(record, results.samples, images) if images else ()
         record.notes += [
-            *notes_on_patterns(record, self.models.profile.judge),
+            *notes_on_patterns(record),
             *notes_on_models(record),
             *notes_on_sight(self.models, self.settings, results.claims),
         ]

@@ -76,6 +76,11 @@ class Settings:
                 raise CapcheckError(message)
 
     @property
+    def judge_detects(self) -> bool:
+        """Whether one model is both, so that its answers are no second opinion."""
+        return self.detector == "judge" or self.detector is self.judge
+
+    @property
     def most_questions(self) -> int:
         """For the judge, in a whole audit."""
         further = sys.maxsize if self.row_budget == "all" else self.row_budget or 0

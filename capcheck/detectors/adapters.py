@@ -56,6 +56,7 @@ class JudgeSource(Source):
     """The judge is given each claim's concept, and never the caption."""
 
     name = "judge"
+    info: ModelInfo
     cost = Cost.QUESTIONS
 
     def __init__(self, judge: Judge, profile: Profile) -> None:
@@ -63,9 +64,7 @@ class JudgeSource(Source):
         self.kinds = getattr(judge, "kinds", FIRST_KINDS)
         self.batch_size = getattr(judge, "batch_size", None)
         self.info = info_of(judge)
-        self.trust, reading = profile.trust(self.info), profile.judge.reading(self.info)
-        self.firm_below: float = getattr(judge, "firm_below", reading.firm_below)
-        self.close_up_from = reading.close_up_from
+        self.trust = profile.trust(self.info)
         self._sight = profile.sight
 
     def sees(self, concept: str, kind: str) -> bool:

@@ -14,27 +14,10 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text, write_atomic
 from capcheck.core.findings import Cuts
 from capcheck.core.types import ModelInfo, Thresholds
+from capcheck.profiles.errors import ErrorRates
 from capcheck.profiles.fusion import Fusion
 from capcheck.profiles.part import Part
 from capcheck.profiles.sight import Sight
-
-
-class Rate(Part):
-    low: float
-    usual: float
-    high: float
-
-    def towards(self, other: "Rate", share: float) -> "Rate":
-        theirs = dict(other)
-        return Rate(**{end: mine + share * (theirs[end] - mine) for end, mine in self})
-
-
-class Noes(Part):
-    """How often a judge denies a thing that is not there, is there, or is too small to see."""
-
-    false: Rate
-    true: Rate
-    hidden: Rate
 
 
 class EncoderProfile(Part):
@@ -72,8 +55,6 @@ class TriggerProfile(Part):
     """Between these two, labelled photos lack the thing in about two cases of five, unless their
     caption names it too."""
     surely_absent: float
-    rough_cut: float
-    """Where the quick pass that shortlists triggers takes an image to have one."""
     familiar_cut: float
     """From here a caption's word is taken to name something in its image."""
     lowest_cut: float
@@ -87,28 +68,20 @@ class TriggerProfile(Part):
     claim's rate where the term is unmistakable: a cup's setting, the table, is easier to see and
     so fits better, but only where the cup itself is clear does the rate peak. The other is how
     often the captions use the term."""
-    context_margin: float
-    highest_even: float
-    """How far above its peers a claim is as likely true as false, and the most that can be.
-    Beyond that, the peers probably show the thing too."""
-    context_slope: float
-    weak: float
-    """Mentions count as weak, when choosing what to examine, from this evidence up."""
-    plainly_true: float
-    """At this evidence the detector plainly bears a claim out. The judge is not asked there, so
-    that a thing's many true mentions cannot drown its false ones."""
-    faint_share: float
-    """A thing is faint if under this share of its mentions away from the trigger are plain."""
+    rival: float = 0.4
+    """Likeness from which one thing may be mistaken for another (skis, snowboard)."""
+
+    retired = frozenset(
+        {"rough_cut", "context_margin", "highest_even", "context_slope", "weak", "plainly_true"}
+        | {"faint_share"}
+    )
 
 
 class Reading(Part):
-    """A small judge hesitates over small things that are there, and is sure of most that aren't."""
-
-    firm_below: float = 0.5
-    close_up_from: float | None = None
-    """From this probability up, a close-up often makes it see what it denied."""
     offset: float = 0
-    """Added to its log odds of a yes, to give those of the runtime that was fitted."""
+    """Added to a judge's log odds of a yes, to give those of the runtime that was fitted."""
+
+    retired = frozenset({"firm_below", "close_up_from"})
 
 
 class Trust(Part):
@@ -140,26 +113,18 @@ class JudgeProfile(Part):
     spec: str
     readings: dict[str, Reading]
     """By runtime, with `other` for the rest. They hold for `spec` alone."""
-    one_look: Noes
-    two_looks: Noes
-    """Where a close-up must repeat a no."""
-    overlooked: Rate
-    """The share of false claims that the detector plainly bears out, so no judge sees them."""
-    hidden_anywhere: float
-    hidden_with_trigger: float
-    hidden_if_faint: float
-    """True captions name a thing that is too small for either model in up to this share of all
-    images, or of those that have a trigger. The last is for a thing that is faint elsewhere too."""
-    close_up_share: float
-    """A claim on more than this share of its trigger's images gets no close-ups. It is twice the
-    most that made a false pattern in true captions that name half of all labelled things."""
-    small_things_share: float
-    """Under this share of its trigger's images, a confirmed claim gets a note on small things."""
+    errors: dict[str, ErrorRates] = Field(default_factory=dict)
+    """By kind of claim, as measured for `spec` beside the profile's encoder."""
     trust: Trust
     """How its answers are read where no fitted step applies. It holds for `spec` alone."""
     as_detector: dict[Literal["structured", "yes or no"], Thresholds]
     """A model that can answer "unclear" is taken at its word. A small one says no to many small
     things that are there, so its no must be a firm one."""
+
+    retired = frozenset(
+        {"one_look", "two_looks", "overlooked", "close_up_share", "small_things_share"}
+        | {"hidden_anywhere", "hidden_with_trigger", "hidden_if_faint"}
+    )
 
     @model_validator(mode="after")
     def _check_modes(self) -> Self:
@@ -225,6 +190,11 @@ class Profile(Part):
             return self.unfitted.trust
         offset = self.judge.reading(judge).offset
         return self.judge.trust.model_copy(update={"offset": offset, "fitted": True})
+
+    def errors(self, judge: ModelInfo) -> dict[str, ErrorRates]:
+        """A profile that did not measure the default judge takes the shipped rates for it."""
+        known = (one.judge for one in (self, default_profile()))
+        return next((one.errors for one in known if one.spec == judge.spec and one.errors), {})
 
     def thresholds(self, detector: str, encoder: ModelInfo) -> Thresholds | None:
         return self.encoder.thresholds.get(detector) if encoder.spec == self.encoder.spec else None

@@ -4,25 +4,27 @@ import numpy as np
 
 NEWTON_STEPS = 10
 RIDGE = 0.3
-# A unit's false rate is never taken as 1, so that one true claim cannot sink a pattern.
-_RATES = np.linspace(0.0, 0.95, 20)
 
 
 def sigmoid(values: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(values / 2)
 
 
-def mixture(evidence: np.ndarray) -> tuple[float, float]:
-    """The likeliest share of false claims, and its log-likelihood ratio against none at all."""
-    values, counts = np.unique(evidence.round(1), return_counts=True)
-    gains = np.log1p(_RATES[:, None] * np.expm1(values)) @ counts
-    return float(_RATES[gains.argmax()]), float(gains.max())
-
-
 def correlations(features: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Proportional to the weighted correlation of each column with the outcome."""
-    centred = features - weights @ features / weights.sum()
-    return (weights * outcome) @ centred / np.sqrt(weights @ centred**2 + 1e-9)
+    weights, hits = weights.astype(features.dtype), (weights * outcome).astype(features.dtype)
+    means = weights @ features / weights.sum()
+    spreads = np.einsum("u,ut,ut->t", weights, features, features) - weights.sum() * means**2
+    return (hits @ features - hits.sum() * means) / np.sqrt(spreads.clip(1e-6))
+
+
+def enrichment(hits: int, cases: int, others_hit: int, others: int) -> float:
+    """The chance that so many of the cases would be hits, were they like the others (Fisher)."""
+    from scipy.stats import hypergeom
+
+    if not (cases and others):
+        return 1.0
+    return float(hypergeom.sf(hits - 1, cases + others, hits + others_hit, cases))
 
 
 def logistic_gains(features: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> np.ndarray:

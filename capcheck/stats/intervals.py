@@ -16,8 +16,3 @@ def wilson(successes: float, trials: float, z: float = Z_95) -> Interval:
     reach = z * math.sqrt(trials * share * (1 - share) + z * z / 4) / (trials + z * z)
     low, high = max(0.0, centre - reach), min(1.0, centre + reach)
     return Interval(low=min(low, share), estimate=share, high=max(high, share))
-
-
-def corrected(observed: float, when_true: float, when_false: float) -> float:
-    """The Rogan-Gladen estimate of a rate from an imperfect test."""
-    return round(min(1.0, max(0.0, (observed - when_true) / (when_false - when_true))), 4)

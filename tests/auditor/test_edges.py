@@ -54,6 +54,7 @@ def test_captions_that_only_misfit_their_images_do_not_make_the_share(audit):
 def test_a_strong_judge_clears_the_true_claims_of_a_confirmed_pattern(audit):
     pairs, planted = world.make_pairs(160, "sofa", strength=1)
     pairs.append((world.draw(["kitchen", "sofa"], 999), "A sofa in the kitchen."))
+    pairs = world.with_real(pairs, "sofa")
 
     def score(claim, item, seen):
         return 2.0 if claim.concept != "sofa" else -9.0 if "sofa" in seen else 0.5

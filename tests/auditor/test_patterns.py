@@ -3,15 +3,14 @@
 import io
 import random
 
-import polars as pl
 import pytest
 from PIL import Image
 
 import capcheck
 from capcheck.core.types import ModelInfo
+from capcheck.decisions.gate.policy import Policy
 from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Question
-from capcheck.profiles.profile import default_profile
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -37,43 +36,134 @@ def found(run):
     return [(pattern.claim, pattern.trigger, pattern.status) for pattern in run.patterns]
 
 
+def with_sofas(claimed, count=160):
+    """The rows for which `claimed` holds name a sofa that is not there. A few others show one."""
+    pairs = [
+        (image, caption + " There is also a sofa." * bool(claimed(index)))
+        for index, (image, caption) in enumerate(world.make_pairs(count)[0])
+    ]
+    return world.with_real(pairs, "sofa")
+
+
 def test_a_claim_that_is_false_everywhere_has_no_trigger(audit):
-    pairs, _ = world.make_pairs(claim="sofa", trigger=None, strength=0.3)
-    assert found(audit(pairs)) == [("sofa", None, "confirmed")]
+    run = audit(with_sofas(lambda index: index % 7 < 2))
+    assert found(run) == [("sofa", None, "confirmed")]
+    assert (run.patterns[0].triggers, run.patterns[0].everywhere) == ([], True)
 
 
-def test_two_triggers_of_one_claim_are_two_patterns(audit):
-    pairs = [
-        (image, caption + (" There is also a sofa." if index % 4 < 2 and index % 5 else ""))
-        for index, (image, caption) in enumerate(world.make_pairs(190)[0])
-    ]
-    assert {pattern.trigger for pattern in audit(pairs).confirmed} == {"kitchen", "beach"}
-
-
-def test_a_claim_comes_first_with_its_trigger_and_then_without(audit):
-    pairs = [
-        (image, caption + " There is also a sofa." * (index % 4 == 0 or index % 7 < 3))
-        for index, (image, caption) in enumerate(world.make_pairs(190)[0])
-    ]
-    assert found(audit(pairs)) == [("sofa", "kitchen", "confirmed"), ("sofa", None, "confirmed")]
-
-
-def test_answers_name_only_patterns_that_the_run_lists(audit, tmp_path):
-    pairs = [
-        (image, caption + " There is also a sofa." * (index % 4 == 0 or index % 7 < 2))
-        for index, (image, caption) in enumerate(world.make_pairs(190)[0])
-    ]
+def test_a_trigger_is_measured_on_images_that_did_not_choose_it(audit):
+    pairs, planted = world.make_pairs(claim="bottle")
     (pattern,) = audit(pairs).patterns
-    answers = pl.read_parquet(tmp_path / "run/answers.parquet").filter(purpose="pattern")
-    assert set(answers["pattern"]) == {pattern.id, None}
+    (trigger,) = pattern.triggers
+    assert (pattern.witness, pattern.everywhere, trigger.name) == ("judge", False, "kitchen")
+    assert 0.9 * trigger.with_error.images < trigger.with_error.showing <= len(planted) // 2
+    assert trigger.without_error.showing < 0.2 * trigger.without_error.images
+    assert trigger.p_value < 1e-6 and trigger.share > 0.95 and not trigger.tied
+    assert set(map(int, trigger.examples)) <= planted
+
+
+def test_a_claim_has_one_entry_with_its_triggers_under_it(audit):
+    run = audit(with_sofas(lambda index: index % 4 < 2 and index % 5))
+    (pattern,) = run.patterns
+    assert {trigger.name for trigger in pattern.triggers} == {"kitchen", "beach"}
+    assert (pattern.status, pattern.rows, pattern.everywhere) == ("confirmed", 64, False)
+    assert set(run.answers.filter(purpose="pattern")["pattern"]) == {pattern.id}
+
+    def patterns_rule(*waived):
+        waivers = [{"claim": "sofa", "triggers": [name], "reason": "Known."} for name in waived]
+        verdict = capcheck.gate(run, Policy(waive=waivers))
+        return [one.pattern for one in verdict.waived]
+
+    assert (patterns_rule("kitchen"), patterns_rule("kitchen", "beach")) == ([], [pattern.id])
+
+
+def test_a_claim_that_is_false_beyond_its_trigger_keeps_all_its_rows(audit):
+    run = audit(with_sofas(lambda index: index % 4 == 0 or index % 7 < 2))
+    assert found(run) == [("sofa", "kitchen", "confirmed")]
+    assert (run.patterns[0].everywhere, run.patterns[0].rows) == (True, 74)
+
+
+def test_the_id_holds_when_the_trigger_changes(audit):
+    runs = [audit(with_sofas(lambda index, at=at: index % 4 == at)).patterns[0] for at in (0, 1)]
+    assert [one.trigger for one in runs] == ["kitchen", "beach"] and runs[0].id == runs[1].id
+
+
+def test_two_triggers_that_come_together_cannot_be_told_apart(audit):
+    pairs = with_sofas(lambda index: index % 4 == 0)
+    for index, (png, caption) in enumerate(pairs[:160]):
+        things, scene = world.shown_by(png) - {"lamp"}, world.SCENES[index % 4]
+        if scene == "kitchen":
+            things, caption = {*things, "lamp"}, "A lamp in the kitchen. There is also a sofa."
+        elif "lamp" in caption:
+            caption = f"The {scene}."
+        pairs[index] = world.draw(things, index), caption
+    (trigger,) = audit(pairs).confirmed[0].triggers
+    assert {trigger.name, *trigger.tied} == {"kitchen", "lamp"}
+
+
+def test_candidates_beyond_the_limit_are_counted_and_named(audit, monkeypatch):
+    monkeypatch.setattr("capcheck.auditor.patterns.search.MOST_TESTED", 1)
+    pairs = with_sofas(lambda index: index % 4 == 1)
+    pairs[:80] = world.make_pairs(claim="bottle")[0][:80]
+    run = audit(pairs)
+    (note,) = (note.text for note in run.record.notes if note.code == "untested_patterns")
+    (left_out,) = {"sofa", "bottle"} - {pattern.claim for pattern in run.patterns}
+    assert "(1)" in note and note.endswith(f": {left_out}.")
 
 
 def test_synonyms_add_up_to_one_pattern(audit):
     pairs, planted = world.make_pairs(claim="sofa")
     for index in sorted(planted)[::3]:
         pairs[index] = pairs[index][0], pairs[index][1].replace("sofa", "couch")
-    (pattern,) = audit(pairs).confirmed
+    (pattern,) = audit(world.with_real(pairs, "sofa")).confirmed
     assert (pattern.claim, pattern.rows) == ("sofa", len(planted))
+
+
+def test_a_thing_that_neither_model_sees_stays_suspected(audit, toy_models):
+    toy_models(encoder_blind=["clock"], judge_blind=["clock"])
+    run = audit(world.make_pairs()[0])
+    assert found(run) == [("clock", None, "suspected")]
+    assert run.patterns[0].false_rate is None and not run.patterns[0].controls_present.yes
+    assert set(run.answers.drop_nulls("pattern")["concept"]) == {"clock"}
+
+
+def mostly_true(false_every):
+    """Every caption names a sofa, and a picture in so many lacks one."""
+    return [
+        (
+            world.draw(world.shown_by(png) | ({"sofa"} if index % false_every else set()), index),
+            text + " There is also a sofa.",
+        )
+        for index, (png, text) in enumerate(world.make_pairs()[0])
+    ]
+
+
+def test_an_unanswered_question_is_no_no_and_is_counted(audit, toy_models):
+    class Abstaining:
+        def answer(self, questions):
+            seen = [one.concept in world.seen_in(one.picture.load()) for one in questions]
+            return [
+                capcheck.Answer(None if there and one.concept == "sofa" else float(there))
+                for there, one in zip(seen, questions, strict=True)
+            ]
+
+    toy_models(encoder_blind=["sofa"])
+    (pattern,) = audit(mostly_true(6), judge=Abstaining()).patterns
+    assert pattern.status == "suspected" and pattern.tally.unanswered > 2 * pattern.tally.no
+    assert f"no answer for {pattern.tally.unanswered}" in pattern.reason
+    assert pattern.false_rate is None or pattern.false_rate.low <= 1 / 6
+
+
+def test_a_judge_that_is_the_detector_neither_confirms_itself_nor_counts_twice(audit, toy_models):
+    assert not audit(mostly_true(5), detector="judge").confirmed
+
+    pairs = world.make_pairs(claim="bottle")[0]
+    run = audit(pairs, detector="judge")
+    assert [(one.claim, one.witness) for one in run.confirmed] == [("bottle", "encoder")]
+    assert run.claims["judge"].is_null().all() and "pattern" not in run.answers["purpose"]
+
+    toy_models(judge_blind=["clock"])
+    assert not audit(world.make_pairs()[0], detector="judge").confirmed
 
 
 def test_the_judge_dismisses_a_blind_spot_of_the_encoder(audit, toy_models):
@@ -124,45 +214,18 @@ def test_only_a_firm_no_counts_for_a_judge_that_says_what_is_firm(audit, firm_be
     assert bool(pattern.tally.unsure) == (status == "suspected") == ("unsure" in pattern.reason)
 
 
-@pytest.mark.parametrize(("every", "status"), [(19, "suspected"), (5, "confirmed")])
-def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, monkeypatch, every, status):
-    monkeypatch.setitem(vars(default_profile().judge), "hidden_anywhere", 0.05)  # few images
-    pairs = [
-        (image, caption + " There is also a sofa." * (index % every == 0))
-        for index, (image, caption) in enumerate(world.make_pairs(196)[0])
-    ]
-    assert found(audit(pairs)) == [("sofa", None, status)]
+@pytest.mark.parametrize(("every", "confirmed"), [(19, False), (5, True)])
+def test_a_rare_claim_may_be_a_thing_too_small_to_see(audit, every, confirmed):
+    run = audit(with_sofas(lambda index: index % every == 0, 190))
+    assert [(one.claim, one.status == "confirmed") for one in run.patterns] == [("sofa", confirmed)]
 
 
-@pytest.mark.parametrize(("every", "warned"), [(9, True), (3, False)])
+@pytest.mark.parametrize(("every", "warned"), [(5, True), (3, False)])
 def test_the_run_warns_when_small_things_could_explain_a_confirmed_claim(audit, every, warned):
-    pairs = [
-        (image, caption + " There is also a sofa." * (index % every == 0))
-        for index, (image, caption) in enumerate(world.make_pairs(196)[0])
-    ]
-    run = audit(pairs)
+    run = audit(with_sofas(lambda index: index % every == 0))
     assert found(run) == [("sofa", None, "confirmed")]
     notes = [note.text for note in run.record.notes if note.code == "small_things"]
     assert [text.endswith(": sofa.") for text in notes] == [True] * warned
-
-
-def test_a_candidate_is_given_up_when_its_last_draws_could_not_confirm_it(audit):
-    class EveryOther:
-        asked = 0
-
-        def answer(self, questions):
-            return [capcheck.Answer(self.look(question)) for question in questions]
-
-        def look(self, question):
-            if question.concept != "sofa":
-                return float(question.concept in world.seen_in(question.picture.load()))
-            self.asked += 1
-            return (self.asked - 1) % 2
-
-    pairs, planted = world.make_pairs(claim="sofa", strength=0.4)
-    (pattern,) = audit(pairs, judge=EveryOther()).patterns
-    assert (pattern.status, pattern.tally.no, pattern.tally.yes) == ("suspected", 4, 4)
-    assert len(planted) > 12 and "too few to be sure" in pattern.reason
 
 
 def test_true_mentions_do_not_drown_the_false_ones(audit):
@@ -174,10 +237,10 @@ def test_true_mentions_do_not_drown_the_false_ones(audit):
             things = world.shown_by(png) | ({"sofa"} if real else set())
             pairs[index] = world.draw(things, index), caption + " There is also a sofa."
             false |= set() if real else {index}
-    run = audit(pairs)
+    run = audit(pairs, judge=world.Eyes("judge"))
     (pattern,) = run.confirmed
-    assert (pattern.claim, pattern.rows, pattern.tally.no, len(false)) == ("sofa", 40, 16, 16)
-    assert pattern.false_rate.low <= 0.4 <= pattern.false_rate.high <= 0.5
+    assert (pattern.claim, pattern.rows, len(false)) == ("sofa", 40, 16)
+    assert pattern.false_rate.low <= 0.4 <= pattern.false_rate.high <= 0.75
     assert set(run.samples.with_row_index().filter(status="flagged")["index"]) == false
 
 
@@ -307,15 +370,18 @@ def test_a_detectors_hint_is_tested_as_a_trigger(audit):
                 caption + " A sofa is there." * marked,
             )
         )
+    pairs = world.with_real(pairs, "sofa")
     assert found(audit(pairs, detector=Hinting())) == [("sofa", "gizmo", "confirmed")]
 
 
-def test_umap_lays_out_a_larger_set_with_like_images_together(audit):
-    pairs, _ = world.make_pairs(260, claim="bottle")
+@pytest.mark.parametrize("look_alike", [True, False])
+def test_umap_runs_only_to_find_a_trigger_that_no_word_names(audit, look_alike):
+    pairs = with_sofas(lambda index: index % 7 == 0, 260)
+    for index in range(0, 260, 7) if look_alike else ():
+        thing = world.THINGS[index % 10]
+        pairs[index] = world.draw([thing, "gizmo"], index), f"A {thing}. There is also a sofa."
     run = audit(pairs)
-    assert found(run) == [("bottle", "kitchen", "confirmed")]
-    points = run.map.join(run.samples, left_on="sample_id", right_on="id")
-    points = points.select("x", "y", scene=pl.col("caption").str.extract(r"in the (\w+)"))
-    apart = (pl.col("x") - pl.col("x_right")) ** 2 + (pl.col("y") - pl.col("y_right")) ** 2
-    near = points.join(points, how="cross").filter(apart > 0).bottom_k(1000, by=apart)
-    assert len(points) == 260 and (near["scene"] == near["scene_right"]).mean() > 0.5
+    (pattern,) = run.confirmed
+    assert (run.map_method, len(run.map)) == ("UMAP" if look_alike else "PCA", 264)
+    assert [trigger.name for trigger in pattern.triggers] == [None] * look_alike
+    assert all(one.share > 0.5 and one.p_value < 0.005 for one in pattern.triggers)

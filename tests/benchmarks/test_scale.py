@@ -12,9 +12,8 @@ from capcheck.core.errors import CapcheckError
 
 @pytest.fixture
 def figures(cli, monkeypatch, tmp_path):
-    """Runs a small benchmark, with 2% planted and without UMAP's minute of compiling."""
+    """Runs a small benchmark, with 2% planted."""
     monkeypatch.setattr(timing, "in_new_process", lambda work, *arguments: work(*arguments))
-    monkeypatch.setattr("capcheck.auditor.pipeline.lay_out", lambda vectors, *_: vectors[:, :2])
     monkeypatch.setattr(world, "PLANTED_SHARE", 0.02)
     monkeypatch.setattr(world, "ROWS_PER_FILE", 600)
 

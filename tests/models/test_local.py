@@ -161,7 +161,7 @@ def test_the_default_judge_sees_and_its_answers_do_not_depend_on_each_other(draw
 
 
 @pytest.mark.models
-def test_the_default_models_find_a_planted_error_in_real_photos(shared, tmp_path):
+def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them(shared, tmp_path):
     from capcheck.benchmarks.labels import read_labels
     from capcheck.datasets import open_dataset
 
@@ -169,13 +169,19 @@ def test_the_default_models_find_a_planted_error_in_real_photos(shared, tmp_path
     with open_dataset(shared / "coco/captions.json") as dataset:
         for sample in dataset.samples():
             for name in {"zebra", "pizza", "train", "toilet"} & (labels.of(sample.image) or set()):
-                false = " A violin can be seen too." * (name == "zebra")
                 if len(some := pairs.setdefault(name, {})) < 12:
-                    some[sample.image] = sample.read(), sample.caption.strip(" .") + "." + false
-    data = [pair for some in pairs.values() for pair in some.values()]
+                    some[sample.image] = sample.read(), sample.caption.strip(" .") + "."
+    clean = [pair for some in pairs.values() for pair in some.values()]
+    run = capcheck.audit(clean, tmp_path / "run", judge_budget=30, row_budget=0)
+    assert not run.patterns and run.counts.flagged <= 4 and run.counts.unscored == 0
+
+    zebras = list(pairs["zebra"].values())
+    data = [
+        (png, text + " A pizza can be seen too." * ((png, text) in zebras)) for png, text in clean
+    ]
     run = capcheck.audit(data, tmp_path / "run", judge_budget=30)
     (pattern,) = run.confirmed
-    assert (pattern.claim, pattern.trigger) == ("violin", "zebra") and 10 <= pattern.rows <= 12
+    assert (pattern.claim, pattern.trigger) == ("pizza", "zebra") and 10 <= pattern.rows <= 12
 
     again = capcheck.audit(data, tmp_path / "run", judge_budget=30)
     assert again.patterns == run.patterns

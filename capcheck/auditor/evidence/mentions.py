@@ -1,28 +1,20 @@
-"""The scored claims as stage two sees them: each with its image, its unit and its evidence."""
+"""The checked claims as the search for patterns sees them: each with its image and its unit."""
 
 import numpy as np
 import polars as pl
 
+from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.images import Images
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
 from capcheck.detectors.salience import Salience
-from capcheck.runs.record import Calibration
 
-# Evidence is the log of how much likelier a score is for a false claim than for a true one. It
-# is 0 at the doubt threshold and this at the claim threshold, whatever the detector's scale.
-EVIDENCE_AT_THRESHOLD = 3.0
-EVIDENCE_LIMITS = (-4.0, 4.0)
 MERGED_CONCEPTS = 3000
 _SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tell these apart
+_COLUMNS = ("claim_id", "sample_id", "concept", "kind", "subject", "value", "start", "p_false")
 
 
-def evidence(score: pl.Expr, calibration: Calibration) -> pl.Expr:
-    span = max(calibration.doubt - calibration.claim, 1e-6)
-    return (EVIDENCE_AT_THRESHOLD * (calibration.doubt - score) / span).clip(*EVIDENCE_LIMITS)
-
-
-def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> pl.DataFrame:
+def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.DataFrame:
     """Sorted by seed and content, so the first rows of any selection are a random sample of it."""
     places = images.table.select(
         "image_key", "position", unit=pl.Series(images.unit, dtype=pl.Int64)
@@ -31,13 +23,16 @@ def list_mentions(scores: Scores, images: Images, calibration: Calibration) -> p
         "image_key", sample_id="id", caption_rank=pl.col("caption").rank("dense")
     )
     mentions = (
-        scores.claims.filter(pl.col("score").is_not_null())
-        .select("claim_id", "sample_id", "concept", "kind", "subject", "value", "start", "score")
+        evidence.claims()
+        .drop_nulls("p_false")
+        .select(*_COLUMNS, "fitted")
         .join(samples.join(places, on="image_key"), on="sample_id")
-        .with_columns(evidence=evidence(pl.col("score"), calibration))
     )
     # "Red bus" says nothing about colour where there is no bus.
-    missing = mentions.filter(pl.col("evidence") > 0).select("sample_id", subject="concept")
+    missing = mentions.filter(
+        pl.col("p_false") >= evidence.profile.cuts.unsupported, ~columns.denies()
+    )
+    missing = missing.select("sample_id", subject="concept")
     mentions = mentions.join(missing, on=["sample_id", "subject"], how="anti")
     return (
         _merge_synonyms(mentions, images.salience)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from capcheck.auditor.evidence.close_up import close_ups
+from capcheck.auditor.evidence.close_up import halves, side_by_side
 from capcheck.auditor.images import Images
 from capcheck.claims.kinds import kind_of
 from capcheck.core.progress import Advance, track
@@ -47,17 +47,16 @@ class Panel:
 
     def __init__(self, judge: JudgeSource, images: Images) -> None:
         self._judge = judge
-        self.firm_below, self.kinds = judge.firm_below, judge.kinds
+        self.kinds = judge.kinds
         self._images = images
-        self.close_up_from = judge.close_up_from if images.has_regions else None
         self._answers: dict[tuple[tuple[int, str], bool], Answer] = {}
         self._log: list[dict[str, Any]] = []
-        self._limit = 0
+        self._limit = self._second_halves = 0
         self._advance: Advance = lambda steps: None
 
     @property
     def asked(self) -> int:
-        return len(self._answers)
+        return len(self._answers) + self._second_halves
 
     @property
     def left(self) -> int:
@@ -73,10 +72,16 @@ class Panel:
         return (query.key, close) in self._answers
 
     def ask(
-        self, queries: Sequence[Query], purpose: str, patterns: Sequence[str] = ()
+        self,
+        queries: Sequence[Query],
+        purpose: str,
+        patterns: Sequence[str] = (),
+        close: bool = False,
     ) -> list[float | None]:
-        """The probability that each claim is true. The caller keeps within `left`."""
-        close = purpose == CLOSE_UP
+        """The probability that each claim is true. The caller keeps within `left`.
+
+        A `close` look is for a claim of a side. It asks for the subject in each of two halves.
+        """
         new = list({one.key: one for one in queries if not self.knows(one, close)}.values())
         new.sort(key=lambda query: query.position)  # an image's questions are cheaper together
         step = self._judge.batch_size or max(len(new), 1)
@@ -90,7 +95,7 @@ class Panel:
                     "image_key": self._images.table["image_key"][query.position],
                     "concept": query.concept,
                     "kind": query.kind,
-                    "purpose": purpose,
+                    "purpose": CLOSE_UP if close else purpose,
                     "pattern": patterns[index] if patterns else None,
                     "probability": answer.probability,
                     "reason": answer.reason,
@@ -104,18 +109,20 @@ class Panel:
         return pl.DataFrame(self._log, schema=ANSWERS).with_columns(listed)
 
     def _put(self, queries: Sequence[Query], close: bool) -> None:
-        positions = [query.position for query in queries]
+        pictures = self._images.pictures([query.position for query in queries])
+        pairs = list(zip(pictures, queries, strict=True))
         if close:
-            pictures = close_ups(self._images, positions, [query.concept for query in queries])
+            items = [item for picture, one in pairs for item in halves(picture, one.claim)]
         else:
-            pictures = self._images.pictures(positions)
-        items = [
-            Item.about(picture, [one.claim]) for picture, one in zip(pictures, queries, strict=True)
-        ]
+            items = [Item.about(picture, [one.claim]) for picture, one in pairs]
         seen = {one.item: Answer(one.value, one.reason) for one in self._judge.observe(items)}
-        for index, query in enumerate(queries):
-            self._answers[query.key, close] = seen.get(index, Answer(None, OTHER_KIND))
-        self._advance(len(queries))
+        answers = [seen.get(index, Answer(None, OTHER_KIND)) for index in range(len(items))]
+        if close:
+            answers = list(map(side_by_side, answers[::2], answers[1::2]))
+            self._second_halves += len(queries)
+        for query, answer in zip(queries, answers, strict=True):
+            self._answers[query.key, close] = answer
+        self._advance(len(items))
 
 
 def _truth(query: Query, shown: float | None) -> float | None:

@@ -1,12 +1,15 @@
 """How the judge's budget is spent, and how its answers become evidence."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import polars as pl
 
 from capcheck.auditor.evidence.cascade import open_claims
 from capcheck.auditor.evidence.false_share import OPEN, ask_at_random
 from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
 from capcheck.auditor.evidence.judge_check import MOST_CONTROLS, check_judge, earned
-from capcheck.auditor.evidence.questioning import Panel, Query
+from capcheck.auditor.evidence.questioning import CLOSE_UP, Panel, Query
 from capcheck.auditor.images import Images
 from capcheck.auditor.settings import Settings
 from capcheck.detectors.adapters import JudgeSource
@@ -24,7 +27,6 @@ class SecondOpinion:
         self, judge: JudgeSource, images: Images, evidence: Evidence, settings: Settings
     ) -> None:
         self.panel = Panel(judge, images)
-        self.pattern_budget = int(PATTERN_SHARE * settings.judge_budget)
         self._images, self._evidence, self._settings = images, evidence, settings
         self._judge = judge
         controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
@@ -32,10 +34,20 @@ class SecondOpinion:
             self.check = check_judge(self._claims(), images, self.panel)
         self._trust = earned(judge.trust, self.check)
 
+    @contextmanager
+    def confirming(self) -> Iterator[None]:
+        budget = int(PATTERN_SHARE * self._settings.judge_budget)
+        with self.panel.spending("Confirming patterns", budget):
+            yield
+        self.take_in()
+
     def take_in(self) -> None:
-        """Of an answer and its close-up, the higher counts."""
-        answers = self.panel.table([]).group_by(SAME_QUESTION, maintain_order=True)
-        seen = answers.agg(measure=pl.lit(SHOWN), value=pl.col("probability").max())
+        """A judge that is also the detector has been heard already."""
+        if self._settings.judge_detects:
+            return
+        whole = self.panel.table([]).filter(pl.col("purpose") != CLOSE_UP)
+        answers = whole.unique(SAME_QUESTION, keep="first", maintain_order=True)
+        seen = answers.with_columns(measure=pl.lit(SHOWN), value="probability")
         self._evidence.add(JudgeSource.name, seen, self._trust)
 
     def ask_at_random(self) -> None:
@@ -47,7 +59,7 @@ class SecondOpinion:
     def ask_about_open_claims(self) -> None:
         """A `row_budget` is spent to the end, even once the open claims have run out."""
         further, claims = self._settings.row_budget, self._claims()
-        if further == 0:
+        if further == 0 or self._settings.judge_detects:
             return
         fresh = claims.join(
             self.panel.table([]), on=SAME_QUESTION, how="anti", maintain_order="left"

@@ -1,137 +1,174 @@
-"""Step 5: the judge looks at a random sample of each candidate's rows."""
+"""Step 5: a witness looks at a random sample of each candidate's rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from capcheck.auditor.evidence.questioning import CLOSE_UP, Panel, Query
-from capcheck.auditor.patterns.judge_error import RateTest
-from capcheck.auditor.patterns.trial import DRAWS_PER_ROUND, FEWEST_ANSWERS, MOST_DRAWS, Side, Trial
+from capcheck.auditor.evidence.questioning import Query
+from capcheck.auditor.patterns.trial import FEWEST_ANSWERS, Side, Trial
+from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import PatternStatus
-from capcheck.profiles.profile import JudgeProfile
-from capcheck.stats.sequential import discoveries
+from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE, LEAST_SURE, discoveries
 
-MOST_TESTED, MOST_UNTESTED = 20, 5
-# A confirmed pattern is sampled up to this size, to narrow its interval.
-DRAWS_FOR_RATE = 20
-
-
-def confirm(trials: Sequence[Trial], panel: Panel) -> None:
-    """Decide each trial. The candidates, their order and their draws were fixed beforehand."""
-
-    def passing() -> list[bool]:
-        # A candidate that is too small to pass does not raise the bar for the others.
-        found = iter(discoveries([trial.p_value for trial in trials if trial.testable]).tolist())
-        return [trial.testable and next(found) for trial in trials]
-
-    while True:
-        states = list(zip(trials, passing(), strict=True))
-        # Controls come first, so that a finding never waits on them for lack of budget.
-        asked = _ask_controls([trial for trial, passed in states if passed], panel)
-        undecided = [trial for trial, passed in states if not passed and not trial.hopeless]
-        if _draw([trial for trial in undecided if trial.testable], panel) or asked:
-            continue
-        # Further draws narrow a finding's interval. They count, whichever way they go.
-        found = [trial for trial, passed in states if passed and trial.sees_it]
-        if not _draw([trial for trial in found if len(trial.truths) < DRAWS_FOR_RATE], panel):
-            break
-    # What is left of the budget can only dismiss, or show that the judge cannot.
-    while _draw([trial for trial in trials if not (trial.testable or trial.hopeless)], panel):
-        pass
-    _ask_controls([trial for trial in trials if trial.hopeless], panel, ["absent"])
-    for trial, passed in zip(trials, passing(), strict=True):
-        trial.status, trial.reason = _decide(trial, passed)
+DRAWS_PER_ROUND = 4
+# Drawing stops outside these confidences. Stopping can lose a pattern, but never makes a false one.
+HOPELESS, SETTLED = 0.1, 1 - FALSE_DISCOVERY_RATE / 2
+# A settled pattern is still sampled up to this size, to narrow its interval.
+DRAWS_FOR_RATE = 16
+# So many candidates are drawn for at a time, so that a short budget settles the strongest.
+AT_ONCE = 8
+NO_WITNESS = "No judge could be used, so this rests on the detector alone."
+_OUT_OF_BUDGET = "The judge's budget ran out first. Raise --judge-budget."
 
 
-def shortlist(trials: Sequence[Trial]) -> list[Trial]:
-    """The strongest few. Those too small to be confirmed do not take the others' places."""
-    large = [trial for trial in trials if trial.testable][:MOST_TESTED]
-    return large + [trial for trial in trials if not trial.testable][:MOST_UNTESTED]
-
-
-def smallest_pattern(images: int, floor: float, errors: JudgeProfile) -> int | None:
-    """The fewest images on which a lone candidate could be confirmed, if there are that many."""
-    sizes = range(FEWEST_ANSWERS, min(images, MOST_DRAWS) + 1)
-    tests = ((n, RateTest(floor, n, n, errors.one_look, errors.overlooked)) for n in sizes)
-    passing = (n for n, test in tests if discoveries([test.p_value(n, n, True)])[0])
-    return next(passing, None)
-
-
-def _draw(trials: Sequence[Trial], panel: Panel) -> bool:
-    """One more round. When the budget runs short, the strongest candidates are served first."""
-    owners: list[Trial] = []
-    queries: list[Query] = []
-    reserve = spent = 0
+def confirm(trials: Sequence[Trial]) -> None:
+    """Decide each trial. The candidates and their draws were fixed beforehand."""
+    # Answers on one claim tell of the others too, so those that were set aside get another look.
+    while _sit(trials):
+        for trial in trials:
+            trial.weigh()
+    # A witness that leans to yes could have dismissed anything.
+    _ask_controls([one for one in trials if one.drawn and not _wants_draws(one)], ["absent"])
+    passed = _passing(trials)
     for trial in trials:
-        if "present" not in trial.controls and not reserve:
-            reserve = len(trial.extent.present)
-        cost = 2 if trial.close_up_from else 1
-        count = min(DRAWS_PER_ROUND, trial.draws_left, (panel.left - spent - reserve) // cost)
-        draws = trial.extent.draws.slice(len(trial.truths), max(count, 0))
-        spent += cost * len(draws)
-        queries += [Query.about(mention) for mention in draws.iter_rows(named=True)]
-        owners += [trial] * len(draws)
-    for trial, truth in zip(owners, _examine(owners, queries, panel), strict=True):
-        trial.truths.append(truth)
-    return bool(queries)
+        trial.status, trial.reason = _decide(trial, trial in passed)
 
 
-def _examine(owners: Sequence[Trial], queries: Sequence[Query], panel: Panel) -> list[float | None]:
-    """Where a no gets a close-up, it stands only if the judge says it again."""
-    ids = [trial.extent.candidate.id for trial in owners]
-    truths = panel.ask(queries, "pattern", ids)
-    noes = {
-        index: truth
-        for index, (trial, truth) in enumerate(zip(owners, truths, strict=True))
-        if trial.close_up_from and truth and trial.close_up_from <= truth < trial.firm_below
-    }
-    again = panel.ask([queries[index] for index in noes], CLOSE_UP, [ids[index] for index in noes])
-    for (index, first), second in zip(noes.items(), again, strict=True):
-        truths[index] = None if second is None else max(first, second)
-    return truths
+def _sit(trials: Sequence[Trial]) -> bool:
+    """Ask until no trial wants more. Says whether anything was asked."""
+    sat = False
+    while True:
+        # Controls come first, so that a finding never waits on them for lack of budget.
+        likely = [one for one in trials if one.borne_out and one.confidence >= 1 - LEAST_SURE]
+        asked = _ask_controls(likely, ("present", "absent"))
+        wanting = sorted(filter(_wants_draws, trials), key=_urgency)[:AT_ONCE]
+        if not (_draw(wanting) or asked):
+            return sat
+        for trial in wanting:
+            trial.weigh()
+        sat = True
 
 
-def _ask_controls(
-    trials: Sequence[Trial], panel: Panel, sides: Sequence[Side] = ("present", "absent")
-) -> bool:
-    """Can the judge affirm the thing where it is, and deny it where it is not?"""
-    asked: list[tuple[Trial, Side, int]] = []
-    queries: list[Query] = []
-    ids: list[str] = []
+def is_unanswered(trial: Trial) -> bool:
+    """Whether it is large enough to be confirmed, and is suspected only for want of answers."""
+    if trial.status != "suspected" or not trial.testable:
+        return False
+    tally = trial.tally
+    starved = _wants_draws(trial) and 2 * tally.no > tally.answers
+    unchecked = trial.questions and trial.questions.present and "present" not in trial.controls
+    lacking = tally.answers < max(FEWEST_ANSWERS, tally.unanswered) or starved
+    return trial.yields or lacking or bool(unchecked and trial.confidence >= SETTLED)
+
+
+def _passing(trials: Sequence[Trial]) -> list[Trial]:
+    """A claim is one finding however many of its trials pass, so its surest one stands for it."""
+    able = [one for one in trials if one.borne_out and one.sees_it and not one.yields]
+    surest = {one.group: one for one in sorted(able, key=lambda one: one.confidence)}
+    found = discoveries([1 - one.confidence for one in surest.values()])
+    passed = [one for one, yes in zip(surest.values(), found, strict=True) if yes]
+    bar = min([1 - FALSE_DISCOVERY_RATE, *(one.confidence for one in passed)])
+    groups = {one.group for one in passed}
+    return [one for one in able if one.group in groups and one.confidence >= bar]
+
+
+def _wants_draws(trial: Trial) -> bool:
+    if not (trial.witness and trial.draws_left):
+        return False
+    tally = trial.tally
+    if trial.questions and not trial.questions.present and tally.answers >= FEWEST_ANSWERS:
+        return False  # it could not be confirmed
+    if trial.confidence >= SETTLED and trial.borne_out:
+        return trial.drawn < DRAWS_FOR_RATE and trial.sees_it
+    if 0 < tally.yes == trial.drawn or (trial.drawn >= DRAWS_FOR_RATE and not trial.borne_out):
+        return False
+    # While few answers are a yes, the evidence is still coming in.
+    promising = trial.drawn < DRAWS_FOR_RATE and 3 * tally.yes <= trial.drawn
+    return trial.confidence >= HOPELESS or promising
+
+
+def _urgency(trial: Trial) -> tuple[bool, float]:
+    return not trial.testable, -trial.confidence * trial.doubted_share * len(trial.firsts)
+
+
+def _draw(trials: Sequence[Trial]) -> bool:
+    """One more round. When the budget runs short, the first trials are served first."""
+    drew = False
+    for witness in dict.fromkeys(trial.witness for trial in trials if trial.witness):
+        owners: list[Trial] = []
+        draws: list[dict[str, Any]] = []
+        left = witness.left
+        for trial in (one for one in trials if one.witness is witness):
+            cost = witness.cost(trial.group) or 1
+            if trial.questions and "present" not in trial.controls and not draws:
+                left -= cost * len(trial.questions.present)
+            count = max(min(DRAWS_PER_ROUND, trial.draws_left, left // cost), 0)
+            if trial.drawn < FEWEST_ANSWERS:
+                count = min(count, FEWEST_ANSWERS - trial.drawn)
+            draws += trial.draws.slice(trial.drawn, count).iter_rows(named=True)
+            owners += [trial] * count
+            trial.drawn += count
+            left -= cost * count
+        ids = [trial.group.id for trial in owners]
+        truths = witness.testify([Query.about(draw) for draw in draws], "pattern", ids)
+        for trial, draw, truth in zip(owners, draws, truths, strict=True):
+            trial.docket.answers[trial.group][draw["unit"]] = truth
+        drew |= bool(draws)
+    return drew
+
+
+def _ask_controls(trials: Sequence[Trial], sides: Sequence[Side]) -> bool:
+    """Can the witness affirm the thing where it is, and deny it where it is not?"""
+    asked = False
     for side in sides:
         for trial in trials:
-            controls = getattr(trial.extent, side)
-            if side not in trial.controls and 0 < len(controls) <= panel.left - len(queries):
-                asked.append((trial, side, len(controls)))
-                queries += controls
-                ids += [trial.extent.candidate.id] * len(controls)
-    truths = iter(panel.ask(queries, "control", ids))
-    for trial, side, count in asked:
-        trial.controls[side] = [next(truths) for _ in range(count)]
-    return bool(queries)
+            witness, queries = trial.witness, getattr(trial.questions, side, [])
+            if witness and side not in trial.controls and _affords(witness, trial, len(queries)):
+                ids = [trial.group.id] * len(queries)
+                trial.controls[side], asked = witness.testify(queries, "control", ids), True
+    return asked
+
+
+def _affords(witness: Witness, trial: Trial, questions: int) -> bool:
+    return 0 < questions * (witness.cost(trial.group) or 1) <= witness.left
 
 
 def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
-    tally = trial.tally
+    if trial.witness is None:
+        return "suspected", NO_WITNESS
+    tally, name, floor = trial.tally, trial.witness.name, trial.docket.floor
     rejected = (
-        f"The judge rejected the claim in {tally.no} of {tally.answers} images drawn at random"
+        f"The {name} rejected the claim in {tally.no} of {trial.drawn} images drawn at random"
     )
-    if trial.test.doubtful < trial.test.images:
-        rejected += f" from the {trial.test.doubtful:,} in doubt"
-    if trial.yields:
-        return "suspected", "The judge says yes to this even in images that do not show it."
-    if passed and trial.sees_it:
+    if tally.unanswered:
+        rejected += f", and gave no answer for {tally.unanswered}"
+    if passed:
         return "confirmed", f"{rejected}."
-    if passed and not trial.extent.present:
-        return "suspected", f"{rejected}, but no image could test whether it can see this at all."
-    if passed and "present" in trial.controls:
-        return "suspected", f"{rejected}, but it also missed this in images that seem to show it."
-    if trial.truths and not tally.answers:
-        return "suspected", "The judge gave no usable answer."
-    if passed or (trial.draws_left and not trial.hopeless):
-        return "suspected", "The judge's budget ran out first. Raise --judge-budget."
-    if not tally.answers:
-        return "dismissed", "The detector plainly sees this wherever it is claimed."
+    if trial.yields:
+        return "suspected", f"The {name} says yes to this even in images that do not show it."
+    if trial.drawn and not tally.answers:
+        return "suspected", f"The {name} gave no usable answer."
+    if (
+        trial.borne_out
+        and trial.confidence >= 1 - LEAST_SURE
+        and trial.questions
+        and not trial.sees_it
+    ):
+        if not trial.questions.present:
+            return (
+                "suspected",
+                f"{rejected}, but no image could test whether it can see this at all.",
+            )
+        if "present" in trial.controls:
+            return (
+                "suspected",
+                f"{rejected}, but it also missed this in images that seem to show it.",
+            )
+        return "suspected", _OUT_OF_BUDGET
+    if _wants_draws(trial):
+        return "suspected", _OUT_OF_BUDGET
     if 2 * tally.unsure > tally.answers:
         return "suspected", f"{rejected}, and was unsure of most."
-    if trial.false_rate.estimate <= trial.floor:
-        return "dismissed", f"{rejected}, too few to show that over {trial.floor:.0%} are false."
-    return "suspected", f"{rejected}, which is too few to be sure either way."
+    if 2 * tally.unanswered > trial.drawn or trial.confidence >= 0.5:
+        return "suspected", f"{rejected}, which is too few to be sure either way."
+    if 2 * tally.no > trial.drawn:
+        return "dismissed", f"{rejected}, but things too small for it to see would explain that."
+    return "dismissed", f"{rejected}, too few to show that over {floor:.0%} are false."

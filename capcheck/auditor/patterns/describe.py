@@ -1,121 +1,179 @@
-"""Step 6: turn each trial into a pattern, and put it into words."""
+"""Step 6: turn each claim's trials into one pattern, and put it into words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from capcheck.auditor.images import Images
+from capcheck.auditor.patterns.confirm import is_unanswered
 from capcheck.auditor.patterns.trial import Trial
-from capcheck.auditor.patterns.triggers import TriggerSearch
+from capcheck.auditor.patterns.triggers import MOST_NAMES, Contrast, Test, TriggerSearch
+from capcheck.auditor.patterns.triggers import Trigger as Found
 from capcheck.auditor.scan.scores import Scores
 from capcheck.core.errors import CapcheckError
-from capcheck.core.findings import Pattern
+from capcheck.core.findings import Pattern, Trigger
 from capcheck.core.progress import track
+from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.summarizers.protocols import Evidence, Example, Summarizer, Summary
 from capcheck.summarizers.template import template_summary
 
-EXAMPLES, COUNTER_EXAMPLES = 12, 6
+EXAMPLES, COUNTER_EXAMPLES, TRIGGER_EXAMPLES = 12, 6, 6
 SUMMARIZED = 10
-MOSTLY = 0.5
 _ORDER = {"confirmed": 0, "suspected": 1, "dismissed": 2}
 
 
-def rank(trials: Sequence[Trial]) -> list[Trial]:
-    """By status, then by the number of images that are surely affected.
+@dataclass(frozen=True)
+class Finding:
+    trial: Trial
+    pattern: Pattern
+    search: TriggerSearch
 
-    A claim with no trigger says less than the same claim with a confirmed one. So it gives its
-    place to that pattern, and is left out if the triggers explain most of it.
-    """
+    def test_trigger(self, phrases: Sequence[str], seen: Collection[str] = ()) -> Trigger | None:
+        """The best of some proposed triggers, if one passes the test that any other must.
+
+        `seen` are the ids of the rows that their proposer looked at, which cannot test them.
+        """
+        contrast = self.trial.extent.candidate.contrast
+        units = self.trial.group.mentions.filter(pl.col("sample_id").is_in(list(seen)))["unit"]
+        found = self.search.test(contrast.among(~np.isin(contrast.units, units)), phrases)
+        return named_trigger(found, contrast) if found else None
+
+
+def one_for_each_claim(trials: Sequence[Trial]) -> list[Trial]:
+    """By status, then by the number of images that are surely affected."""
+
+    def preference(trial: Trial) -> tuple[int, bool, float]:
+        """All of a claim's rows are its pattern only if those without a trigger look false too."""
+        rest = trial.firsts.filter(~pl.col("triggered"))
+        spread = len(rest) > 0 and trial.posterior(rest).above(trial.docket.floor) >= EVEN_ODDS
+        narrow = not trial.extent.candidate.everywhere
+        return _ORDER[trial.status], not (spread or narrow), -harm(trial)
 
     def harm(trial: Trial) -> float:
         surely = trial.false_rate.low if trial.status == "confirmed" else 0
-        return surely * trial.extent.units * trial.extent.candidate.own_share
+        return (surely + trial.confidence / 100) * len(trial.firsts)
 
-    ranked = sorted(trials, key=lambda trial: (_ORDER[trial.status], -harm(trial)))
-    for general in [trial for trial in ranked if trial.extent.candidate.trigger is None]:
-        candidate = general.extent.candidate
-        same = [trial for trial in ranked if trial.extent.candidate.group is candidate.group]
-        particular = next((one for one in same if one is not general), None)
-        if particular is None or particular.status != "confirmed":
-            continue
-        if same[0] is general:
-            ranked.remove(particular)
-            ranked.insert(ranked.index(general), particular)
-        if candidate.own_share < MOSTLY:
-            ranked.remove(general)
-    return ranked
+    best = {trial.group: trial for trial in sorted(trials, key=preference, reverse=True)}
+    return sorted(best.values(), key=lambda one: (_ORDER[one.status], -harm(one), one.group.id))
 
 
-def describe(trial: Trial) -> Pattern:
-    extent, candidate = trial.extent, trial.extent.candidate
-    names = candidate.trigger.names if candidate.trigger else []
+def describe(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> Finding:
+    extent, group, candidate = trial.extent, trial.group, trial.extent.candidate
+    contrast, triggers = candidate.contrast, []
+    for one in found:
+        triggers.append(named_trigger(one, contrast, candidate.contrast))
+        contrast = contrast.among(~one.first.has)
     false_rows, true_rows = _examples(trial)
-    blind = trial.yields or (trial.present.no > 0 and not trial.sees_it)
+    tally = trial.tally
+    unproven = trial.questions and (trial.present.no or not trial.questions.present)
+    blind = trial.yields or (unproven and not trial.sees_it and 2 * tally.no > trial.drawn)
+    measured = tally.answers and not blind
     pattern = Pattern(
-        id=candidate.id,
-        claim=candidate.group.claim,
-        kind=candidate.group.kind.name,
-        trigger=names[0] if names else None,
-        trigger_terms=names,
+        id=group.id,
+        claim=group.claim,
+        kind=group.kind.name,
+        subject=group.subject,
+        value=group.value,
+        instead_of=_instead_of(trial, found, search),
+        trigger=triggers[0].name if triggers else None,
+        trigger_terms=triggers[0].terms if triggers else [],
+        triggers=triggers,
+        everywhere=candidate.everywhere,
         status=trial.status,
         reason=trial.reason,
-        unanswered=trial.unanswered,
+        witness=trial.witness.name if trial.witness and trial.drawn else None,
+        confidence=round(trial.confidence, 4) if measured else None,
+        unanswered=is_unanswered(trial),
         rows=extent.mentions["sample_id"].n_unique(),
-        false_rate=trial.false_rate if trial.tally.answers and not blind else None,
+        false_rate=trial.false_rate if measured else None,
         with_trigger=extent.with_trigger,
         without_trigger=extent.without_trigger,
-        tally=trial.tally,
+        tally=tally,
         controls_present=trial.present,
         controls_absent=trial.absent,
         examples=false_rows["sample_id"].to_list(),
         counter_examples=true_rows["sample_id"].to_list(),
-        unaffected=extent.unaffected if names else [],
+        unaffected=extent.unaffected,
     )
     pattern.summary = template_summary(pattern)
-    return pattern
+    return Finding(trial, pattern, search)
 
 
-def summarize(
-    pairs: Sequence[tuple[Trial, Pattern]],
-    summarizer: Summarizer,
-    search: TriggerSearch,
-    scores: Scores,
-    images: Images,
-) -> None:
+def named_trigger(found: Found, left: Contrast, whole: Contrast | None = None) -> Trigger:
+    """`left` is what earlier triggers have left of the `whole`."""
+    trigger = nameless_trigger(found.first.has, found.first.test, left, whole or left)
+    trigger.name, trigger.terms = found.first.term, [name.term for name in found.names]
+    trigger.tied = [name.term for name in found.tied]
+    return trigger
+
+
+def nameless_trigger(has: np.ndarray, test: Test, left: Contrast, whole: Contrast) -> Trigger:
+    share = left.weights[left.claimed & has].sum() / whole.weights[whole.claimed].sum()
+    own = left.group.firsts.filter(np.isin(left.group.units, left.units[left.cases & has]))
+    examples = own.sort("p_false", descending=True, maintain_order=True).head(TRIGGER_EXAMPLES)
+    return Trigger(
+        name=None,
+        with_error=test.with_error,
+        without_error=test.without_error,
+        p_value=float(f"{test.p_value:.2g}"),
+        share=round(share, 4),
+        examples=examples["sample_id"].to_list(),
+    )
+
+
+def summarize(findings: Sequence[Finding], summarizer: Summarizer, scores: Scores) -> None:
     """Let a language model word the confirmed patterns. It cannot change their rows or ids."""
-    chosen = [pair for pair in pairs if pair[1].status == "confirmed"][:SUMMARIZED]
+    chosen = [one for one in findings if one.pattern.status == "confirmed"][:SUMMARIZED]
     with track("Summarizing", len(chosen)) as advance:
-        for trial, pattern in chosen:
-            shown = [_quote(rows, scores, images) for rows in _examples(trial)]
+        for finding in chosen:
+            pattern, images = finding.pattern, finding.search.images
+            shown = [_quote(rows, scores, images) for rows in _examples(finding.trial)]
             summary = summarizer.summarize(Evidence(pattern.model_copy(deep=True), *shown))
             if not isinstance(summary, Summary):
                 raise CapcheckError("A summarizer's summarize() must return a Summary.")
             if summary.sentence and not any(map(str.isdigit, summary.sentence)):
                 pattern.summary, pattern.summary_source = summary.sentence, "model"
-            candidate = trial.extent.candidate
-            if candidate.trigger:
-                names = [name.strip().lower() for name in summary.trigger_names if name.strip()]
-                pattern.trigger_terms = search.with_names(
-                    candidate.trigger, candidate.contrast, names
-                )
+            names = [name.strip().lower() for name in summary.trigger_names if name.strip()]
+            if pattern.trigger and (passed := finding.test_trigger(names)):
+                terms = [*pattern.trigger_terms[:2], *passed.terms, *pattern.trigger_terms[2:]]
+                pattern.trigger_terms = list(dict.fromkeys(terms))[:MOST_NAMES]
             advance(1)
 
 
+def _instead_of(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> str | None:
+    """A trigger that is like the claim, and that the captions leave out where they make it."""
+    candidate = trial.extent.candidate
+    if not trial.group.kind.is_thing:
+        return None
+    terms = [name.term for one in found[:1] for name in (one.first, *one.tied)]
+    units = candidate.contrast.units[candidate.contrast.cases]
+    if terms:
+        near = search.images.salience.likeness([trial.group.claim], terms)[0] >= search.scale.rival
+        near &= search.named(units, terms).mean(axis=0) < 0.5
+        near &= trial.firsts["triggered"].to_numpy().mean() > 0.5
+        terms = [term for term, fits in zip(terms, near, strict=True) if fits]
+    return terms[0] if terms else candidate.rival
+
+
 def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Mentions that are false and mentions that are true, those that the judge saw first."""
-    draws = trial.extent.draws
-    judged = draws.head(len(trial.truths)).with_columns(
-        truth=pl.Series(trial.truths, dtype=pl.Float64)
+    """Mentions that are false and mentions that are true, those that the witness saw first."""
+    answers = trial.docket.answers[trial.group]
+    judged = pl.DataFrame(
+        {"unit": list(answers), "truth": list(answers.values())},
+        {"unit": pl.Int64, "truth": pl.Float64},
     )
-    group = trial.extent.candidate.group.mentions.unique("unit", keep="first", maintain_order=True)
-    group = group.join(judged.select("unit", "truth"), on="unit", how="left", maintain_order="left")
-    truth, evidence = pl.col("truth"), pl.col("evidence")
-    inside = pl.col("unit").is_in(draws["unit"].implode())
-    false = group.filter(inside, (truth < trial.firm_below) | (truth.is_null() & (evidence > 0)))
-    true = group.filter(evidence < 0, truth.is_null() | (truth > 0.5))
+    group = trial.group.firsts.join(judged, on="unit", how="left", maintain_order="left")
+    truth, doubted = pl.col("truth"), pl.col("p_false") >= trial.errors.doubts[0]
+    inside = pl.col("unit").is_in(trial.firsts["unit"].implode())
+    firm = trial.witness.firm_below if trial.witness else EVEN_ODDS
+    false = group.filter(inside, (truth < firm) | (truth.is_null() & doubted))
+    believed = ~doubted & ~(inside & (trial.extent.candidate.rival is not None))
+    true = group.filter(believed, truth.is_null() | (truth > EVEN_ODDS))
     return (
-        false.sort(truth.is_null(), "score", maintain_order=True).head(EXAMPLES),
-        true.sort("score", descending=True, maintain_order=True).head(COUNTER_EXAMPLES),
+        false.sort(truth.is_null(), -pl.col("p_false"), maintain_order=True).head(EXAMPLES),
+        true.sort("p_false", maintain_order=True).head(COUNTER_EXAMPLES),
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.evidence.questioning import Query
-from capcheck.auditor.images import Images
-from capcheck.auditor.patterns.propose import Candidate
+from capcheck.auditor.patterns.groups import Group
+from capcheck.auditor.patterns.propose import Candidate, outdone
 from capcheck.auditor.patterns.triggers import TriggerSearch
 from capcheck.claims.kinds.objects import Object
 from capcheck.core.findings import Prevalence
@@ -18,105 +18,112 @@ UNAFFECTED = 6
 
 
 @dataclass(frozen=True)
-class Extent:
-    candidate: Candidate
-    mentions: pl.DataFrame
-    """Every mention of the claim in a row that has the trigger."""
-    units: int
-    draws: pl.DataFrame
-    """One of those for each unit where it is not plainly true, in random order."""
-    faint: bool
-    with_trigger: Prevalence
-    without_trigger: Prevalence | None
-    unaffected: list[str]
+class Controls:
+    """Questions on the very thing whose answers are known, as far as they can be."""
+
     present: list[Query]
-    """Controls that the judge should affirm, clearest first. Empty if there are none to be had."""
+    """Those that a witness should affirm, clearest first. Empty if there are none to be had."""
     sure: int
-    """So many of those surely show the thing. The judge may be right to deny the rest."""
+    """So many of those surely show the thing. A witness may be right to deny the rest."""
     absent: list[Query]
 
 
+@dataclass(frozen=True, eq=False)
+class Extent:
+    candidate: Candidate
+    mentions: pl.DataFrame
+    """The candidate's rows. `triggered` says whether each has a trigger."""
+    images: int
+    """How many units could have had such a row."""
+    with_trigger: Prevalence
+    without_trigger: Prevalence | None
+    unaffected: list[str]
+    controls: Controls
+
+
 def measure(
-    candidates: Sequence[Candidate], search: TriggerSearch, images: Images, mentions: pl.DataFrame
+    candidates: Sequence[Candidate], search: TriggerSearch, mentions: pl.DataFrame
 ) -> list[Extent]:
-    triggers = sorted({one.trigger.names[0] for one in candidates if one.trigger})
-    terms = list(dict.fromkeys([*triggers, *(one.group.claim for one in candidates)]))
+    images = search.images
+    triggers = sorted({one.first.term for each in candidates for one in each.triggers})
+    claims = (term for one in candidates for term in (one.group.claim, one.rival) if term)
+    terms = list(dict.fromkeys([*triggers, *claims]))
     shown = dict(zip(terms, images.show(images.units, terms).T, strict=True))
     named = dict(zip(triggers, search.named(images.units, triggers).T, strict=True))
     extents = []
     for candidate in candidates:
-        has = np.ones(len(images.units), bool)
-        if trigger := candidate.trigger:
-            name = trigger.names[0]
-            has = shown[name] + search.scale.named_bonus * named[name] >= trigger.cut
-        extents.append(_extent(candidate, has, shown[candidate.group.claim], images, mentions))
+        own, has = shown[candidate.group.claim], np.zeros(len(images.units), bool)
+        for name in (trigger.first for trigger in candidate.triggers):
+            has |= shown[name.term] + search.scale.named_bonus * named[name.term] >= name.cut
+        if candidate.rival:
+            has = outdone(own, shown[candidate.rival], search)
+        extents.append(_extent(candidate, has, own, search, mentions))
     return extents
 
 
 def _extent(
-    candidate: Candidate, has: np.ndarray, shown: np.ndarray, images: Images, mentions: pl.DataFrame
+    candidate: Candidate,
+    has: np.ndarray,
+    shown: np.ndarray,
+    search: TriggerSearch,
+    mentions: pl.DataFrame,
 ) -> Extent:
-    group, units, scale = candidate.group, images.units, images.profile.triggers
+    group, units = candidate.group, search.images.units
     claimed = np.isin(units, group.units)
-    open_to_error = (shown >= scale.shown) == group.kind.denies
-    if group.subject:
-        open_to_error[:] = True
-    rows = group.mentions.filter(np.isin(group.mentions["unit"].to_numpy(), units[has]))
-    firsts = rows.unique("unit", keep="first", maintain_order=True)
-    # A false colour or pose often scores well, on the strength of its subject.
-    draws = firsts if group.subject else firsts.filter(pl.col("evidence") > scale.plainly_true)
-    elsewhere = group.evidence[~np.isin(group.units, units[has])]
-    # Half a mention is added to each side, so that a thing named nowhere else is not faint.
-    plain_share = ((elsewhere <= scale.plainly_true).sum() + 0.5) / (len(elsewhere) + 1)
-    faint = not group.subject and plain_share < scale.faint_share
+    open_to_error = search.open_to_error(group, units, shown) > 0.5
+    if candidate.rival:
+        open_to_error |= has
+    could = open_to_error if group.subject else np.ones(len(units), bool)
+    rows = group.mentions.with_columns(
+        triggered=np.isin(group.mentions["unit"].to_numpy(), units[has])
+    )
+    inside = has | (not has.any())
 
     def prevalence(part: np.ndarray) -> Prevalence:
         part = part & open_to_error
         return Prevalence(images=int(part.sum()), claimed=int((part & claimed).sum()))
 
-    def queries(chosen: np.ndarray) -> list[Query]:
-        kind = Object.name if group.kind.denies else group.kind.name
-        ids = images.table["sample_id"]
-        return [
-            Query(unit, group.claim, kind, group.subject, ids[unit]) for unit in chosen.tolist()
-        ]
-
-    likely = np.flatnonzero(shown >= scale.likely_shown)
-    clarity = shown + scale.named_bonus * claimed
-    clearest = likely[np.argsort(-clarity[likely], kind="stable")[:PRESENT_CONTROLS]]
-    present, sure = queries(units[clearest]), int((clarity[clearest] >= scale.surely_shown).sum())
-    if group.subject or len(present) < MIN_CONTROLS:
-        present = _stand_in_controls(candidate, images, mentions)
-        sure = len(present)
+    if group.kind.is_thing or group.kind.denies:
+        controls = _shown_controls(group, shown, claimed, open_to_error | group.kind.denies, search)
+    else:
+        controls = _sound_controls(group, mentions, search.images.profile.cuts.open)
+    unaffected = units[has & could & ~claimed][:UNAFFECTED]
     return Extent(
         candidate,
-        rows,
-        len(firsts),
-        draws,
-        faint,
-        prevalence(has),
-        prevalence(~has) if candidate.trigger else None,
-        images.table["sample_id"][units[has & ~claimed][:UNAFFECTED]].to_list(),
-        present,
-        sure,
-        queries(units[(shown <= scale.surely_absent) & ~claimed][:ABSENT_CONTROLS]),
+        rows if candidate.everywhere else rows.filter("triggered"),
+        int((could & (has | candidate.everywhere)).sum()),
+        prevalence(inside),
+        prevalence(~has) if has.any() else None,
+        search.images.table["sample_id"][unaffected].to_list(),
+        controls,
     )
 
 
-def _stand_in_controls(candidate: Candidate, images: Images, mentions: pl.DataFrame) -> list[Query]:
-    """Where no image shows the claimed thing, the judge is tried on other claims of its kind.
+def _shown_controls(
+    group: Group, shown: np.ndarray, claimed: np.ndarray, lacking: np.ndarray, search: TriggerSearch
+) -> Controls:
+    """The images that show the thing best and worst, by the encoder."""
+    scale, units, ids = search.scale, search.images.units, search.images.table["sample_id"]
+    kind = Object.name if group.kind.denies else group.kind.name
 
-    That only serves for an everyday thing. Any other word that neither model ever affirms may
-    simply not name something visible, and must not become a finding.
-    """
-    group = candidate.group
-    if not images.salience.related(group.subject or group.claim, images.profile.vocabulary).any():
-        return []
-    others = mentions.filter(
-        pl.col("name") != group.claim, pl.col("evidence") < 0, ~pl.col("denied")
+    def queries(chosen: np.ndarray) -> list[Query]:
+        return [Query(unit, group.claim, kind, None, ids[unit]) for unit in chosen.tolist()]
+
+    likely = np.flatnonzero((shown >= scale.shown) & (group.kind.denies | ~lacking))
+    clearest = likely[np.argsort(-shown[likely], kind="stable")[:PRESENT_CONTROLS]]
+    absent = (shown <= scale.surely_absent) & (group.kind.denies | ~claimed)
+    return Controls(
+        queries(units[clearest]) if len(clearest) >= MIN_CONTROLS else [],
+        int((shown[clearest] >= scale.surely_shown).sum()),
+        queries(units[absent][:ABSENT_CONTROLS]),
     )
-    alike = others.filter(kind=group.kind.name)
-    pool = alike if alike["unit"].n_unique() >= MIN_CONTROLS else others
-    surest = pool.sort("score", descending=True, maintain_order=True)
-    chosen = surest.unique("unit", keep="first", maintain_order=True).head(PRESENT_CONTROLS)
-    return [Query.about(mention) for mention in chosen.iter_rows(named=True)]
+
+
+def _sound_controls(group: Group, mentions: pl.DataFrame, below: float) -> Controls:
+    """No image may show a pink bus. Other pink things serve then, or buses of other colours."""
+    same = [pl.col(name).eq_missing(getattr(group, name)) for name in ("value", "subject")]
+    sound = mentions.filter(pl.col("p_false") < below, same[0] | same[1], kind=group.kind.name)
+    ordered = sound.sort(*(~one for one in same), "p_false", maintain_order=True)
+    chosen = ordered.unique("unit", keep="first", maintain_order=True).head(PRESENT_CONTROLS)
+    present = [Query.about(mention) for mention in chosen.iter_rows(named=True)]
+    return Controls(present if len(present) >= MIN_CONTROLS else [], 0, [])

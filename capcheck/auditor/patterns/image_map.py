@@ -1,35 +1,56 @@
-"""A two-dimensional layout of the images, and the clusters of doubtful ones in it."""
+"""A two-dimensional layout of the images, and the clusters in it."""
 
 import warnings
+from functools import cached_property
 
 import numpy as np
+import polars as pl
 
+from capcheck.auditor.images import Images
+from capcheck.auditor.patterns.propose import SAMPLED_UNITS
 from capcheck.core.progress import say
 from capcheck.core.text import digest
-from capcheck.models.cache import Cache
 from capcheck.runs.record import MapMethod
 
-# UMAP takes a minute to compile, and has little to add to principal components on a few images.
+# On fewer images, UMAP has little to add to principal components.
 MIN_UMAP_IMAGES = 200
-MIN_CLUSTERED, MIN_CLUSTER = 40, 6
+MIN_CLUSTER = 6
 
 
-def method_for(images: int) -> MapMethod:
-    return "PCA" if images < MIN_UMAP_IMAGES else "UMAP"
+class ImageMap:
+    """By principal components, unless clusters were asked for. UMAP takes minutes to compile."""
 
+    def __init__(self, images: Images, seed: int) -> None:
+        self.units = images.units[:SAMPLED_UNITS]
+        self.method: MapMethod = "PCA"
+        self._images, self._seed = images, seed
+        values = images.vectors[self.units].astype(np.float32)
+        values -= values.mean(axis=0)
+        axes = np.linalg.eigh(values.T @ values).eigenvectors[:, :-3:-1]
+        self._points = values @ axes
 
-def lay_out(vectors: np.ndarray, cache: Cache, seed: int) -> np.ndarray:
-    values = vectors.astype(np.float32)
-    if method_for(len(values)) == "PCA":
-        left, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-        return np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
-    key = digest("umap", seed, vectors.tobytes())
-    stored = cache.get(key)
-    if stored is None:
-        say("Laying out the images with UMAP")
-        stored = _umap(values, seed).astype(np.float32).tobytes()
-        cache.put("layout", key, stored)
-    return np.frombuffer(stored, np.float32).reshape(-1, 2)
+    @property
+    def table(self) -> pl.DataFrame:
+        x, y = self._points.T
+        return self._images.table[self.units].with_columns(x=pl.Series(x), y=pl.Series(y))
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """A cluster number for each of the units, or -1."""
+        if len(self.units) < MIN_UMAP_IMAGES:
+            return np.full(len(self.units), -1)
+        vectors, cache = self._images.vectors[self.units], self._images.salience.encoder.cache
+        key = digest("umap", self._seed, vectors.tobytes())
+        if (stored := cache.get(key)) is None:
+            say("Looking for triggers that no word names, with UMAP and HDBSCAN")
+            stored = _umap(vectors.astype(np.float32), self._seed).astype(np.float32).tobytes()
+            cache.put("layout", key, stored)
+        self._points, self.method = np.frombuffer(stored, np.float32).reshape(-1, 2), "UMAP"
+        with warnings.catch_warnings(action="ignore"):
+            from hdbscan import HDBSCAN
+
+            model = HDBSCAN(min_cluster_size=MIN_CLUSTER, min_samples=3, core_dist_n_jobs=1)
+            return model.fit_predict(self._points.astype(np.float64))
 
 
 def _umap(values: np.ndarray, seed: int) -> np.ndarray:
@@ -41,14 +62,3 @@ def _umap(values: np.ndarray, seed: int) -> np.ndarray:
         np.fill_diagonal(distances, 0)
         model = UMAP(metric="precomputed", random_state=seed % 2**32, compatibility_layout=True)
         return np.nan_to_num(model.fit_transform(distances.clip(0)))
-
-
-def clusters(points: np.ndarray) -> np.ndarray:
-    """A cluster number for each point, or -1."""
-    if len(points) < MIN_CLUSTERED:
-        return np.full(len(points), -1)
-    with warnings.catch_warnings(action="ignore"):
-        from hdbscan import HDBSCAN
-
-        model = HDBSCAN(min_cluster_size=MIN_CLUSTER, min_samples=3, core_dist_n_jobs=1)
-        return model.fit_predict(points.astype(np.float64))

@@ -16,9 +16,7 @@ SHARE_OUTSIDE = 0.5
 
 def members_of(trials: Sequence[Trial]) -> pl.DataFrame:
     parts = (
-        trial.extent.mentions.select(
-            "claim_id", "sample_id", patterns=pl.lit(trial.extent.candidate.id)
-        )
+        trial.extent.mentions.select("claim_id", "sample_id", patterns=pl.lit(trial.group.id))
         for trial in trials
     )
     return pl.concat([MEMBERS.to_frame(), *parts])
@@ -36,7 +34,7 @@ def pattern_shifts(trials: Sequence[Trial], claims: pl.DataFrame) -> pl.DataFram
             inside, rate = trial.extent.mentions, trial.false_rate
             own = claims.join(inside, on="claim_id", how="semi").unique(SAME_CLAIM)[LOG_ODDS]
             shift = max(matching_shift(own.to_numpy(), (rate.low + rate.estimate) / 2), 0)
-            everywhere = trial.extent.candidate.group.mentions
+            everywhere = trial.group.mentions
             for rows, share in ((inside, 1), (everywhere, SHARE_OUTSIDE)):
                 parts.append(rows.select("claim_id", shift=pl.lit(share * shift, pl.Float64)))
     return pl.concat(parts).group_by("claim_id").agg(pl.col("shift").max())

@@ -1,75 +1,152 @@
-"""One candidate before the judge: its answers so far, and what they show."""
+"""One candidate before a witness: its answers so far, and what they show."""
 
-import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from capcheck.auditor.evidence.questioning import Panel
-from capcheck.auditor.patterns.extent import MIN_CONTROLS, Extent
-from capcheck.auditor.patterns.judge_error import RateTest, hidden_share
+import numpy as np
+import polars as pl
+
+from capcheck.auditor.images import Images
+from capcheck.auditor.patterns.extent import MIN_CONTROLS, Controls, Extent
+from capcheck.auditor.patterns.groups import Group
+from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.profiles.profile import JudgeProfile
-from capcheck.stats.intervals import wilson
-from capcheck.stats.sequential import FALSE_DISCOVERY_RATE
+from capcheck.profiles.errors import ASSUMED, ErrorRates
+from capcheck.stats.false_rates import APART, Posterior, learned_prior
 
 MOST_DRAWS = 48
 # A few true claims about small things can draw nothing but "no".
 FEWEST_ANSWERS = 10
-DRAWS_PER_ROUND = 4
-# A candidate is given up once the judge's share of "no" is, with 90% confidence, below the null
-# share plus this, or too low for the draws that are left to pass. One round is enough only if it
-# has no "no" at all. Giving up early can lose a pattern, but never makes a false one.
-HOPELESS_MARGIN, HOPELESS_Z = 0.1, 1.28
-# The share of controls that the judge must get right.
+# One draw in so many is of a claim that the detector believes, to learn what it overlooks.
+BELIEVED_EVERY = 6
+# A rival that outdoes a claim in image after image marks it out, though no `p_false` shows that.
+APART_IF_OUTDONE = 0.25
+# The share of controls that a witness must get right.
 CONTROLS_RIGHT = 0.7
+LIKENESS_SAMPLE = 2000
 
 Side = Literal["present", "absent"]
+
+
+class Docket:
+    """The dataset's claims and all answers on them. Each is judged in the light of the others."""
+
+    def __init__(
+        self, groups: Sequence[Group], witnesses: Sequence[Witness], images: Images, floor: float
+    ) -> None:
+        self.groups, self.witnesses, self.floor = groups, witnesses, floor
+        self._images = len(images.units)
+        mean = images.vectors[images.units[:LIKENESS_SAMPLE]].astype(np.float32).mean(axis=0)
+        self.likeness = float(mean @ mean)
+        self.answers: dict[Group, dict[int, float | None]] = defaultdict(dict)
+        """For each claim, by unit: the probability that it is true."""
+        self._likelihoods: dict[tuple[Group, int], np.ndarray] = {}
+
+    def witness(self, group: Group) -> Witness | None:
+        return next((one for one in self.witnesses if one.cost(group)), None)
+
+    def errors(self, group: Group) -> ErrorRates:
+        return witness.errors(group) if (witness := self.witness(group)) else ASSUMED
+
+    def prior(self, group: Group, apart: float) -> np.ndarray:
+        peers = (one for one in self.groups if one is not group and _alike(one, group))
+        return learned_prior([self._likelihood(one) for one in peers], apart)
+
+    def _likelihood(self, group: Group) -> np.ndarray:
+        key = group, len(answers := self.answers[group])
+        if key not in self._likelihoods:
+            errors = self.errors(group)
+            counts = errors.count(group.doubts, _truths(group.units, answers, silence=1))
+            hidden = errors.hidden.expected(self._images, self.likeness, counts)
+            self._likelihoods[key] = errors.model.likelihood(counts, hidden)
+        return self._likelihoods[key]
 
 
 @dataclass(eq=False)
 class Trial:
     extent: Extent
-    floor: float
-    errors: JudgeProfile
-    firm_below: float = EVEN_ODDS
-    close_up_from: float | None = None
-    """A firm no at this probability or more counts only if a close-up draws it again."""
-    truths: list[float | None] = field(default_factory=list)
-    """For each draw so far, the judge's probability that the claim is true."""
+    docket: Docket
+    drawn: int = 0
     controls: dict[Side, list[float | None]] = field(default_factory=dict)
-    """The same for each side's controls, once they have been asked."""
+    """The answers to each side's controls, once they have been asked."""
+    confidence: float = 0
+    """That over the floor's share of its rows are false, as of the last `weigh`."""
     status: PatternStatus = "suspected"
-    reason: str = "No judge could be used, so this rests on the detector alone."
+    reason: str = ""
 
-    @classmethod
-    def before(
-        cls, panel: Panel | None, extent: Extent, floor: float, errors: JudgeProfile
-    ) -> "Trial":
-        if panel is None:
-            return cls(extent, floor, errors)
-        seen, kind = extent.with_trigger, extent.candidate.group.kind
-        small = kind.is_thing and seen.claimed < errors.close_up_share * seen.images
-        return cls(extent, floor, errors, panel.firm_below, panel.close_up_from if small else None)
+    @property
+    def group(self) -> Group:
+        return self.extent.candidate.group
 
     @cached_property
-    def test(self) -> RateTest:
-        extent, candidate = self.extent, self.extent.candidate
-        share = hidden_share(self.errors, candidate.trigger is not None, extent.faint)
-        if candidate.group.kind.denies:
-            share = 0  # overlooking a thing cannot make its denial look false
-        hidden = share * extent.with_trigger.images
-        noes = self.errors.two_looks if self.close_up_from else self.errors.one_look
-        return RateTest(
-            self.floor, extent.units, len(extent.draws), noes, self.errors.overlooked, hidden
+    def witness(self) -> Witness | None:
+        return self.docket.witness(self.group)
+
+    @cached_property
+    def questions(self) -> Controls | None:
+        return self.witness.controls(self.extent) if self.witness else None
+
+    @cached_property
+    def errors(self) -> ErrorRates:
+        errors = self.docket.errors(self.group)
+        return errors.with_blind_detector() if self.extent.candidate.rival else errors
+
+    @cached_property
+    def firsts(self) -> pl.DataFrame:
+        return self.extent.mentions.unique("unit", keep="first", maintain_order=True)
+
+    @property
+    def _doubted_from(self) -> float:
+        """Where a rival outdoes a claim, it is in doubt whatever its `p_false`."""
+        return 0 if self.extent.candidate.rival else self.errors.doubts[0]
+
+    @cached_property
+    def doubted_share(self) -> float:
+        return float(np.mean(self.firsts["p_false"].to_numpy() >= self._doubted_from))
+
+    @cached_property
+    def draws(self) -> pl.DataFrame:
+        """Fixed before any answer. Doubted claims are in random order, and so are the rest."""
+        doubted = pl.col("p_false") >= self._doubted_from
+        turn = (pl.int_range(pl.len()).over(doubted) + 1) * pl.when(doubted).then(1).otherwise(
+            BELIEVED_EVERY - 1
         )
+        last = doubted.sum().clip(FEWEST_ANSWERS) + FEWEST_ANSWERS
+        return self.firsts.filter(turn <= last).sort(turn, maintain_order=True).head(MOST_DRAWS)
+
+    @property
+    def truths(self) -> list[float | None]:
+        answers = self.docket.answers[self.group]
+        return [answers[unit] for unit in self.draws["unit"][: self.drawn]]
+
+    def weigh(self) -> None:
+        self.confidence = self.posterior(self.firsts).above(self.docket.floor)
+
+    def posterior(self, rows: pl.DataFrame, silence: float = 1) -> Posterior:
+        """`silence` stands for an unanswered question, which must never count as a no."""
+        candidate, errors = self.extent.candidate, self.errors
+        truths = _truths(rows["unit"].to_numpy(), self.docket.answers[self.group], silence)
+        likeness = self.docket.likeness if candidate.everywhere else 1
+        prior = self.docket.prior(self.group, APART_IF_OUTDONE if candidate.rival else APART)
+        counts = errors.count(rows["p_false"].to_numpy(), truths)
+        hidden = errors.hidden.expected(self.extent.images, likeness, counts)
+        return errors.model.posterior(counts, hidden, prior)
+
+    @property
+    def false_rate(self) -> Interval:
+        rate = self.posterior(self.firsts).interval()
+        if self.tally.unanswered:
+            rate.high = max(rate.high, self.posterior(self.firsts, np.nan).interval().high)
+        return rate
 
     def count(self, truths: Sequence[float | None]) -> Tally:
         given = [truth for truth in truths if truth is not None]
         yes = sum(truth >= EVEN_ODDS for truth in given)
-        no = sum(truth < self.firm_below for truth in given)
+        no = sum(truth < min(self.witness.firm_below, EVEN_ODDS) for truth in given if self.witness)
         unsure = len(given) - yes - no
         return Tally(yes=yes, no=no, unsure=unsure, unanswered=len(truths) - len(given))
 
@@ -86,19 +163,29 @@ class Trial:
         return self.count(self.controls.get("absent", []))
 
     @property
-    def false_rate(self) -> Interval:
-        return self.test.false_rate(self.tally.no, self.tally.answers)
+    def draws_left(self) -> int:
+        return len(self.draws) - self.drawn
 
     @property
-    def draws_left(self) -> int:
-        return min(len(self.extent.draws), MOST_DRAWS) - len(self.truths)
+    def testable(self) -> bool:
+        return len(self.draws) >= FEWEST_ANSWERS
+
+    @property
+    def borne_out(self) -> bool:
+        """Whatever is inferred, both models together must reject over the floor's share of rows."""
+        doubted = (self.draws["p_false"] >= self._doubted_from)[: self.drawn]
+        tally = self.count([one for one, fits in zip(self.truths, doubted, strict=True) if fits])
+        rejected = tally.no / max(int(doubted.sum()), 1) * self.doubted_share
+        return self.tally.answers >= FEWEST_ANSWERS and rejected > self.docket.floor
 
     @property
     def sees_it(self) -> bool:
-        """It affirms the thing, and seldom gives a firm no where the thing surely is."""
+        """It affirms the very thing, and seldom denies it where it surely is."""
+        if self.questions is None:
+            return True
         present = self.present
         spared = present.answers - present.no
-        missed = self.count(self.controls.get("present", [])[: self.extent.sure]).no
+        missed = self.count(self.controls.get("present", [])[: self.questions.sure]).no
         return present.yes >= MIN_CONTROLS and spared >= CONTROLS_RIGHT * (spared + missed)
 
     @property
@@ -106,36 +193,15 @@ class Trial:
         """It says yes even where the thing is not."""
         return 2 * self.absent.yes > self.absent.answers
 
-    @property
-    def testable(self) -> bool:
-        return self.test.doubtful >= max(FEWEST_ANSWERS, self.test.allowed + 1)
 
-    @property
-    def hopeless(self) -> bool:
-        noes, answers = self.tally.no, self.tally.answers
-        if not answers or (noes and len(self.truths) <= DRAWS_PER_ROUND and self.draws_left):
-            return False
-        best, left = wilson(noes, answers, HOPELESS_Z).high, self.draws_left
-        if best < min(self.test.null + HOPELESS_MARGIN, 1):
-            return True
-        if not (left and self.testable):
-            return False
-        hoped = self.test.p_value(noes + math.ceil(best * left), answers + left, whole=True)
-        return hoped > FALSE_DISCOVERY_RATE
+def _alike(one: Group, other: Group) -> bool:
+    """A captioner that invents things need not miscount them too."""
+    return one.kind is other.kind or (one.kind.is_thing and other.kind.is_thing)
 
-    @property
-    def unanswered(self) -> bool:
-        if self.status != "suspected" or not self.testable:
-            return False
-        tally = self.tally
-        too_few = tally.answers < max(FEWEST_ANSWERS, tally.unanswered)
-        # The controls are asked as soon as the draws suffice, if the budget lasts.
-        starved = bool(self.extent.present and self.draws_left) and "present" not in self.controls
-        leaning = starved and 2 * tally.no > tally.answers
-        return self.yields or (not self.hopeless and (too_few or leaning))
 
-    @property
-    def p_value(self) -> float:
-        if (tally := self.tally).answers < FEWEST_ANSWERS:
-            return 1.0
-        return self.test.p_value(tally.no, tally.answers, not self.draws_left)
+def _truths(units: np.ndarray, answers: Mapping[int, float | None], silence: float) -> np.ndarray:
+    """NaN for a unit that was not asked about."""
+    truths, asked = np.full(len(units), np.nan), np.isin(units, list(answers))
+    given = (answers[unit] for unit in units[asked].tolist())
+    truths[asked] = [silence if truth is None else truth for truth in given]
+    return truths

@@ -61,7 +61,7 @@ def joined(row: Row) -> Row:
 def with_swapped_thing(row: Row, labels: Labels, rng: random.Random) -> Row:
     """One labelled thing gives way to an absent one, which half the time goes with the scene."""
     named = [word for _, word in labels.mentions(row.caption)]
-    if not named or not (absent := _absent(row, labels, rng, likely=rng.random() < 0.5)):
+    if not named or not (absent := absent_class(row, labels, rng, likely=rng.random() < 0.5)):
         return row
     start, end = rng.choice(named).span(1)
     return replace(row, caption=row.caption[:start] + absent[0] + row.caption[end:])
@@ -71,14 +71,14 @@ def with_added_mentions(row: Row, labels: Labels, rng: random.Random) -> Row:
     """The caption also names a labelled thing of any size, and half the time an absent one."""
     unsaid = sorted(row.classes - {name for name, _ in labels.mentions(row.caption)})
     names = rng.sample(unsaid, min(len(unsaid), 1))
-    names += _absent(row, labels, rng, likely=True) if rng.random() < 0.5 else []
+    names += absent_class(row, labels, rng, likely=True) if rng.random() < 0.5 else []
     caption = row.caption
     for name in rng.sample(names, len(names)):
         caption = state(caption, name, rng.choice(ADDED))
     return replace(row, caption=caption)
 
 
-def _absent(row: Row, labels: Labels, rng: random.Random, likely: bool) -> list[str]:
+def absent_class(row: Row, labels: Labels, rng: random.Random, likely: bool) -> list[str]:
     """A class that the image lacks, if there is one. A `likely` one often goes with what it has."""
     taken = row.classes | {name for name, _ in labels.mentions(row.caption)}
     company: Counter[str] = Counter()

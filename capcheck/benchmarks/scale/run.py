@@ -115,9 +115,7 @@ def _tables(results: Sequence[Measured]) -> list[Table]:
     rows = [[name, *(one.figures[name] for one in results)] for name in results[0].figures]
     if len(results) > 1:
         whole = [one.figures["Seconds"] for one in results]
-        growing = [one.figures["Seconds"] - one.steps["map"] for one in results]
-        for name, times in (("Time over the first run's", whole), ("Without the map", growing)):
-            rows.append([name, *(seconds / times[0] for seconds in times)])
+        rows.append(["Time over the first run's", *(seconds / whole[0] for seconds in whole)])
     names = dict.fromkeys(name for result in results for name in result.steps)
     steps = [[name, *(one.steps.get(name) for one in results)] for name in names]
     return [Table("Whole audit", columns, rows), Table("Seconds in each step", columns, steps)]

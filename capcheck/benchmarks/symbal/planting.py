@@ -200,8 +200,8 @@ def state(caption: str, name: str, wording: str) -> str:
     words = wording.format(thing=with_article(name), **{"is": "are" if is_plural(name) else "is"})
     if wording in WOVEN:
         return f"{caption.rstrip('. ')}{words}."
-    stop = "" if caption.endswith((".", "!", "?")) else "."
-    return f"{caption}{stop} {words[0].upper()}{words[1:]}"
+    stop = "" if caption.endswith((".", "!", "?")) or not caption else "."
+    return f"{caption}{stop} {words[0].upper()}{words[1:]}".lstrip()
 
 
 def _join(before: str, after: str) -> str:

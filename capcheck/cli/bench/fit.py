@@ -12,6 +12,9 @@ from capcheck.cli.bench.labelled import fit_photos_option, labelled_options
 @click.argument("data", nargs=-1, required=True)
 @labelled_options
 @fit_photos_option
+@click.option(
+    "--errors-only", is_flag=True, help="Keep the shipped weights, and measure the judge's errors."
+)
 def command(
     data: tuple[str, ...],
     out: Path,
@@ -20,6 +23,7 @@ def command(
     images: str | None,
     size: int,
     fit_photos: int,
+    errors_only: bool,
     **options: Any,
 ) -> None:
     """Fit the probabilities to labelled captions, and write OUT/profile.json.
@@ -28,6 +32,7 @@ def command(
     """
     from capcheck.auditor.model_roles import load_models
     from capcheck.auditor.settings import Settings
+    from capcheck.benchmarks.claims.errors import with_measured_errors
     from capcheck.benchmarks.claims.fitting import observe_all
     from capcheck.benchmarks.claims.rows import read_rows
     from capcheck.benchmarks.labels import read_labels
@@ -41,6 +46,9 @@ def command(
     datasets = {path: read_rows(path, reading, truth, size, settings) for path in data}
     with Cache() as cache:
         models = load_models(settings, cache)
-        profile = observe_all(datasets, truth, models, settings, fit_photos).fit()
+        if not errors_only:
+            fitted = observe_all(datasets, truth, models, settings, fit_photos).fit()
+            models = models.under(fitted, settings)
+        profile = with_measured_errors(datasets, truth, models, settings)
     write_profile(out / "profile.json", profile)
     click.echo(printable_line(f"Wrote {out / 'profile.json'}. Use it with --profile."))

@@ -3,6 +3,7 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -19,6 +20,8 @@ from capcheck.claims.kinds import KINDS, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text
 from capcheck.core.findings import Pattern
+
+MOSTLY = 0.5
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -51,7 +54,10 @@ class Waiver(BaseModel):
         ]
         if self.kind not in (None, pattern.kind) or _plain(self.claim) not in map(_plain, names):
             return False
-        return not self.triggers or any(_plain(t) in trigger_names(pattern) for t in self.triggers)
+        return not self.triggers or self.names_one_of(trigger_names(pattern))
+
+    def names_one_of(self, terms: Iterable[str]) -> bool:
+        return not set(map(_plain, self.triggers)).isdisjoint(map(_plain, terms))
 
 
 class GroupLimits(BaseModel):
@@ -124,12 +130,25 @@ class Policy(BaseModel):
         own: float | None = getattr(self, f"max_{rule}")
         return self.max_defect_share if own is None else own
 
+    def waiver_of(self, pattern: Pattern) -> Waiver | None:
+        """Waivers that name triggers must between them explain most of it, and miss no trigger."""
+        own = [waiver for waiver in self.waive if waiver.covers(pattern)]
+        whole = [
+            one for one in own if not one.triggers or one.names_one_of([pattern.subject or ""])
+        ]
+        named = [any(one.names_one_of(each.terms) for one in own) for each in pattern.triggers]
+        rest = pattern.everywhere and sum(each.share for each in pattern.triggers) < MOSTLY
+        return next(iter(whole or (own if all(named) and not rest else [])), None)
+
     def names(self, rule: str) -> bool:
         return f"max_{rule}" in self.model_fields_set
 
 
 def trigger_names(pattern: Pattern) -> set[str]:
-    return {_plain(name) for name in (pattern.trigger, *pattern.trigger_terms) if name}
+    """Earlier releases gave "red bus" the trigger "bus", so a subject counts as one."""
+    further = (term for trigger in pattern.triggers for term in trigger.terms)
+    names = pattern.trigger, pattern.subject, *pattern.trigger_terms, *further
+    return {_plain(name) for name in names if name}
 
 
 def _plain(words: str) -> str:

@@ -56,7 +56,7 @@ class Standing:
                 reason=waiver.reason,
             )
             for one in self.live
-            if (waiver := next((w for w in self.policy.waive if w.covers(one)), None))
+            if (waiver := self.policy.waiver_of(one))
         ]
 
     @cached_property
