@@ -20,17 +20,22 @@ EXAMPLES = {
         "FINDINGS: Left pleural effusion.",
     ),
     "tag": ("dog, grass, long_hair, outdoors", "long_hair", "dog, grass, outdoors"),
+    "position": ("A brown dog on the left.", "left", "A brown dog."),
+    "count": ("Three dogs on the grass.", "Three", "Dogs on the grass."),
+    "text": ('A red sign that reads "OPEN".', '"OPEN"', "A red sign."),
+    "relation": ("A cat under a table.", "under", "A cat and a table."),
+    "setting": ("A red bus at night.", "night", "A red bus."),
 }
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", KINDS)
 def test_a_kind_is_found_worded_and_cut(name):
     kind, (caption, words, without) = KINDS[name], EXAMPLES[name]
     parsed = parse_caption(caption)
     (claim,) = [one for one in parsed.claims if one.kind == name and one.text.endswith(words)]
     assert kind.name == name and caption[claim.start : claim.end] == claim.text
 
-    head = claim.concept.split()[-1]
+    head = claim.concept.split()[-1].strip('"')
     question = kind.question(claim.concept)
     assert question.endswith("?") and head in question and " no " not in question
     assert head in kind.error(claim.concept)

@@ -158,7 +158,7 @@ def _amount(tokens: list[Token], at: int, noun: Token) -> tuple[int, int, str] |
     first -= tokens[first - 1].word in ("a", "an")
     if lemma in ("pair", "couple", "trio") and not tokens[at].plural:
         value = {"pair": "two", "couple": "two or three", "trio": "three"}[lemma]
-        is_whole = tokens[first - 1].tag != "number" and noun.lemma not in words("pairs")
+        is_whole = tokens[first - 1].tag != "number" and noun.head not in words("pairs")
         return (first, at + 1, value) if is_whole else None
     if lemma.removesuffix("s") in _LOTS:
         return first, at + 1, "many"

@@ -13,7 +13,7 @@ _WEATHER = f"""(?:day|morning|afternoon|evening|night|weather|conditions|sky|ski
     |setting|landscape|street|city|beach|park|field|road|forest|slope|hill)"""
 _OF = "(?= (?:(?:, |and )?[\\w-]+ ){{0,2}}?{})"
 _IS = "(?:(?<= is )|(?<= 's )|(?<= be )|(?<= appears )|(?<= looks ))"
-_HEAVY = "(?:(?:a|the) )?(?:(?:heavy|light|pouring|thick|dense|falling|morning) )?"
+_HEAVY = "(?:the )?(?:(?:a )?(?:heavy|light|pouring|thick|dense|falling|morning) )?"
 _COLOURLESS = "(?:black(?: and | & |-and-)white|monochrome|monochromatic|gr[ae]yscale|b & w)"
 _WORDINGS = {
     "indoors": f"indoors|indoor{_OF.format(_VENUE + ' ')}",
@@ -63,7 +63,9 @@ def find(said: Statement) -> Iterator[Found]:
 def _is_of_picture(said: Statement, first: int, end: int, value: str) -> bool:
     tokens = said.tokens
     if value == "outdoors":
-        is_part = tokens[first - 1].word in ("the", "from") and tokens[first].word == "outside"
+        is_part = (
+            tokens[first - 1].word in ("the", "an", "from") and tokens[first].word == "outside"
+        )
         looks = any(
             token.word.startswith(("look", "gaz", "star", "view")) for token in tokens[:first]
         )

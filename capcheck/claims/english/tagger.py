@@ -45,6 +45,8 @@ def _is_verb(tokens: list[Token], index: int, opener: int, last_verb: Token) -> 
         return acts and before.tag not in _OPENS_PHRASE and can_be_verb(token.word[:-3])
     if token.tag == "noun" and (not can_be_verb(token.lemma) or not _is_verb_form(token)):
         return False
+    if before.word in words("colours") and tokens[index - 2].word == "in" and takes_object:
+        return True  # "a man in black rides a horse"
     if before.tag in _OPENS_PHRASE:
         return token.tag == "verb" and token.plural and not is_thing
     if before.tag == "to":

@@ -1,9 +1,16 @@
 """Finds the words that are said to be written in the picture."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capcheck.claims.english.attachment import REACH, subject_before, thing_from, verbs_before
+from capcheck.claims.english.attachment import (
+    REACH,
+    is_worn,
+    subject_before,
+    thing_from,
+    verbs_before,
+)
 from capcheck.claims.english.statement import Found, Statement
 from capcheck.claims.english.tokens import MARGIN, Token
 from capcheck.claims.lexicon import words
@@ -13,7 +20,7 @@ from capcheck.claims.sentences import QUOTE_MARKS
 MOST_PLAIN_WORDS = 3
 
 _ENDS_WORDS = ("edge", "comma", "mark", "prep", "conj", "clause", "be", "ed", "ing")
-_PRONOUNS = ("it", "them")
+_NUMBERED = re.compile(r"#\d+")
 
 
 class Writing(NamedTuple):
@@ -40,6 +47,8 @@ def writings(caption: str, tokens: list[Token]) -> Iterator[Writing]:
             last = at if cue is not None or _is_said_to_be_written(tokens, at) else None
         elif cue is not None:
             last = _unquoted(caption, tokens, cue, at)
+        elif _NUMBERED.fullmatch(caption, tokens[at].start, tokens[at].end):
+            last = at if is_worn(tokens[at - 1]) or is_worn(tokens[at + 1]) else None
         elif _is_capitals(caption, tokens[at]) and not caption.isupper():
             last = _run(caption, tokens, at)
             last = last if _is_said_to_be_written(tokens, last) else None
@@ -115,7 +124,7 @@ def _unquoted(caption: str, tokens: list[Token], cue: int, first: int) -> int | 
     """The last token of the words after a cue, if they are what is written."""
     token, before = tokens[first], tokens[first - 1 - (tokens[first - 1].word == ":")]
     text = caption[token.start : token.end]
-    if before.lemma in ("number", "numbered", "numeral", "digit"):
+    if text[:1] == "#" or before.lemma in ("number", "numbered", "numeral", "digit"):
         return _run(caption, tokens, first) if text.lstrip("#")[:1].isdigit() else None
     if not token.word[:1].isalnum() or before.tag == "comma":
         return None
@@ -146,7 +155,7 @@ def asserted(said: Statement) -> list[Writing]:
     tokens = said.tokens
     has_cue = not said.words.isdisjoint(words("writing cues", "writing verbs", "written"))
     text = said.caption[tokens[MARGIN].start + 1 : tokens[-MARGIN - 1].end]
-    if not has_cue and text.islower() and QUOTE_MARKS.isdisjoint(text):
+    if not has_cue and text.islower() and "#" not in text and QUOTE_MARKS.isdisjoint(text):
         return []
     return [
         one
@@ -189,7 +198,7 @@ def find(said: Statement, written: list[Writing]) -> Iterator[Found]:
             carriers = (at for at in said.things if said.things[at].phrase.first == last + 1)
             noun = next(carriers, noun)
         if noun is None and tokens[last + 1].tag in ("be", "ed"):
-            on = (at for at in range(last + 1, last + 5) if tokens[at : at + 1][0].word == "on")
-            noun = thing_from(said, next(on, last) + 1) if last + 5 < len(tokens) else None
+            on = (at for at in range(last + 1, last + 1 + MARGIN) if tokens[at].word == "on")
+            noun = thing_from(said, next(on, last) + 1)
         subject = said.things[noun].concept if noun is not None else None
         yield Found(first, last, subject, text.strip(" *").rstrip(",.").lstrip("#") or text)

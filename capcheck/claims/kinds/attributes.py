@@ -7,7 +7,7 @@ from capcheck.claims.kinds.base import Kind
 from capcheck.claims.kinds.objects import Object
 from capcheck.claims.lexicon import families, words
 from capcheck.claims.radiology.findings import other_sides
-from capcheck.claims.repair import cuts
+from capcheck.claims.repair import cuts, details
 from capcheck.claims.repair.grammar import Sentence
 
 _NAMES = "colours materials patterns openings fillings sleeves lengths curls shapes wetness cuts"
@@ -37,6 +37,8 @@ class Attribute(Kind):
         return f"call the {' '.join(parts[size:])} {' '.join(parts[:size])}"
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        if cut := details.without_dress(sentence, first, last):
+            return cut
         noun = min((at for at in sentence.things if at > last), default=None)
         if noun and sentence.things[noun] <= first and _makes_the_thing(sentence, last, noun):
             return Object().cut(sentence, sentence.things[noun], noun)

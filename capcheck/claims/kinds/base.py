@@ -3,15 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from capcheck.claims.lexicon import words
 from capcheck.claims.repair import cuts
 from capcheck.claims.repair.grammar import Sentence
 from capcheck.core.types import Claim, ParsedCaption
 from capcheck.core.wording import is_plural, with_article
-
-# Asked for one of a pair, a judge that sees both often says no.
-_PAIRED = frozenset(
-    "boot chopstick earring glove mitten sandal shoe skate ski slipper sneaker sock".split()  # noqa: SIM905
-)
 
 
 class Kind:
@@ -22,6 +18,8 @@ class Kind:
     """Its polarity: the claim is true where the picture does not show its concept."""
     is_thing = False
     """It names something that stands on its own, and so can have synonyms or be too small."""
+    can_stray = False
+    """Left behind when its thing is cut, its words would be read as said of another thing."""
     prefix = ""
     """Goes before the concept wherever people read it."""
     statement = "The image shows this, in the sense that the caption uses"
@@ -52,7 +50,8 @@ class Kind:
 
     def question(self, concept: str) -> str:
         """For a judge, whose yes means that the picture shows the concept."""
-        if concept.rpartition(" ")[2] in _PAIRED:
+        # Asked for one of a pair, a judge that sees both often says no.
+        if concept.rpartition(" ")[2] in words("pairs"):
             concept += "s"
         opening = "Are there" if is_plural(concept) else "Is there"
         return f"{opening} {with_article(concept)} in the image?"
@@ -62,6 +61,10 @@ class Kind:
         if not self.is_thing:
             return f"wrongly describe {with_article(concept)}"
         return f"claim {with_article(concept)} that {be(concept)} not there"
+
+    def rests_on(self, concept: str, thing: str) -> bool:
+        """Whether the claim has no meaning once this thing is cut from its sentence."""
+        return False
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
         """The least that removes the claim at these tokens. None removes the whole sentence."""

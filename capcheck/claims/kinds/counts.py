@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from capcheck.claims.kinds.base import Kind
 from capcheck.claims.lexicon import plural
+from capcheck.claims.repair import cuts, details
+from capcheck.claims.repair.grammar import Sentence
 
 NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
@@ -81,3 +83,6 @@ class Count(Kind):
 
     def error(self, concept: str) -> str:
         return f"count {concept}"
+
+    def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        return details.without_count(sentence, first, last) or super().cut(sentence, first, last)

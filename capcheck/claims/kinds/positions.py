@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from capcheck.claims.kinds.base import Kind
+from capcheck.claims.repair import cuts, details
+from capcheck.claims.repair.grammar import Sentence
 from capcheck.core.wording import is_plural, with_article
 
 
@@ -24,6 +26,7 @@ SIDES = {
 
 class Position(Kind):
     name = "position"
+    can_stray = True
     statement = "The image shows this, in this part of the frame as the viewer sees it"
 
     def concept(self, subject: str | None, value: str) -> str:
@@ -41,3 +44,9 @@ class Position(Kind):
 
     def error(self, concept: str) -> str:
         return f"put the {concept}"
+
+    def rests_on(self, concept: str, thing: str) -> bool:
+        return any(concept == self.concept(thing, side) for side in SIDES)
+
+    def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        return details.without_position(sentence, first) or super().cut(sentence, first, last)

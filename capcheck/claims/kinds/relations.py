@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from capcheck.claims.kinds.base import Kind, be
+from capcheck.claims.repair import cuts, details
+from capcheck.claims.repair.grammar import Sentence
 from capcheck.core.types import Claim
 from capcheck.core.wording import with_article
 
@@ -83,3 +85,9 @@ class Relation(Kind):
             return super().error(concept)
         subject, value, other = found
         return f"say that the {subject} {be(subject)} {value} the {other}"
+
+    def rests_on(self, concept: str, thing: str) -> bool:
+        return thing in (parts(concept) or ())[::2]
+
+    def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        return details.without_relation(sentence, first, last) or super().cut(sentence, first, last)

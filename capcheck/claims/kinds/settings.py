@@ -6,6 +6,8 @@ from typing import NamedTuple
 from capcheck.claims.kinds.base import Kind
 from capcheck.claims.radiology.technique import value_of
 from capcheck.claims.radiology.terms import FAMILIES, members
+from capcheck.claims.repair import cuts, details
+from capcheck.claims.repair.grammar import Sentence
 from capcheck.core.wording import with_article
 
 
@@ -63,3 +65,6 @@ class Setting(Kind):
 
     def error(self, concept: str) -> str:
         return f"wrongly claim {with_article(concept)}"
+
+    def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        return details.without_setting(sentence, first, last) or super().cut(sentence, first, last)

@@ -3,6 +3,8 @@
 import re
 
 from capcheck.claims.kinds.base import Kind
+from capcheck.claims.repair import cuts, details
+from capcheck.claims.repair.grammar import Sentence
 
 # A question holds no more of a quotation than this.
 LONGEST_QUOTE = 80
@@ -32,3 +34,6 @@ class Text(Kind):
 
     def error(self, concept: str) -> str:
         return f"quote {concept}, which are not there"
+
+    def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
+        return details.without_text(sentence, first, last) or super().cut(sentence, first, last)

@@ -78,7 +78,7 @@ def is_fragile(sentence: Sentence, claim: int) -> bool:
     return marked or sentence.has(NEGATIONS, sentence.first, claim)
 
 
-def _drop(sentence: Sentence, start: int, end: int) -> tuple[int, int, str]:
+def drop(sentence: Sentence, start: int, end: int) -> tuple[int, int, str]:
     """Removes tokens with the space before them, or after them at the sentence's start."""
     if start == sentence.first:
         return sentence[start].start, sentence[end].start, ""
@@ -98,7 +98,7 @@ def without_modifier(sentence: Sentence, first: int, last: int) -> Cut | None:
         is_modifier = any(start < first < noun for noun, start in sentence.things.items())
         first -= (1 + (sentence[first - 2].tag == "comma")) * is_modifier
     if sentence[first].tag == "comma":
-        return Cut("attribute", (_drop(sentence, first, end),))
+        return Cut("attribute", (drop(sentence, first, end),))
     return Cut("attribute", ((sentence[first].start, sentence[end].start, ""),))
 
 
@@ -108,7 +108,7 @@ def _posture(sentence: Sentence, verb: int) -> Cut | None:
     after_noun = sentence[verb - 1].tag in ("noun", "be")
     if sentence[verb].tag == "ing" and after_noun and sentence[verb + 1].word in still:
         joined = sentence.has(JOINING, verb, sentence.end)
-        return None if joined else Cut("attribute", (_drop(sentence, verb, verb + 1),))
+        return None if joined else Cut("attribute", (drop(sentence, verb, verb + 1),))
     return None
 
 
@@ -137,12 +137,12 @@ def _item(sentence: Sentence, start: int, end: int) -> Cut | None:
 
     changes = []
     if index == len(items) - 1:
-        changes.append(_drop(sentence, items[-2][1], end))
+        changes.append(drop(sentence, items[-2][1], end))
     elif index == 0:
         start += _shares_article(sentence, start, items[1])
         changes.append((sentence[start].start, sentence[items[1][0]].start, ""))
     else:
-        changes.append(_drop(sentence, items[index - 1][1], end))
+        changes.append(drop(sentence, items[index - 1][1], end))
     if len(rest) > 1:
         final = len(items) - 1 - (index == len(items) - 1)
         changes.append((*gap(final - 1, final), joint))
@@ -253,7 +253,7 @@ def _phrase(sentence: Sentence, start: int, end: int) -> Cut | None:
         return None
     set_off = sentence[opener - 1].tag == "comma"
     opener -= set_off
-    stop = _phrase_stop(sentence, opener, start, end)
+    stop = phrase_stop(sentence, opener, start, end)
     if stop is None or opener <= sentence.first:
         return None
     if sentence.is_finite(stop) or (set_off and sentence.is_finite(stop + 1)):
@@ -262,12 +262,12 @@ def _phrase(sentence: Sentence, start: int, end: int) -> Cut | None:
         is_subject = sentence[opener - 1].tag in NOMINAL and not sentence.has_verb(clause, opener)
         if not is_subject or sentence[opener].word == "of":
             return None
-        return Cut("phrase", (_drop(sentence, opener, stop + (sentence[stop].tag == "comma")),))
+        return Cut("phrase", (drop(sentence, opener, stop + (sentence[stop].tag == "comma")),))
     before = sentence[opener - 1]
     if stop == end and sentence[stop].tag in ("prep", "ing") and before.tag in ("ing", *NOMINAL):
-        return Cut("phrase", (_drop(sentence, opener, stop),))
+        return Cut("phrase", (drop(sentence, opener, stop),))
     if sentence.stands_alone(opener):
-        return Cut("phrase", (_drop(sentence, opener, stop),))
+        return Cut("phrase", (drop(sentence, opener, stop),))
     return None
 
 
@@ -313,7 +313,7 @@ def _needs_place(sentence: Sentence, preposition: int) -> bool:
     )
 
 
-def _phrase_stop(sentence: Sentence, opener: int, start: int, end: int) -> int | None:
+def phrase_stop(sentence: Sentence, opener: int, start: int, end: int) -> int | None:
     """Where the words that depend on the false thing end."""
     lead = sentence[start - 1]
     if _rest_is_about_another(sentence, opener, start, end):
@@ -377,9 +377,9 @@ def _opening_clause(sentence: Sentence, claim: int) -> Cut | None:
             comma + 2 if sentence[comma + 1].word == "there" else sentence.phrase_end(comma + 1)
         )
         if subject and sentence.is_finite(subject):
-            return Cut("phrase", (_drop(sentence, first, comma + 1),))
+            return Cut("phrase", (drop(sentence, first, comma + 1),))
     elif sentence.has_verb(first, comma) and _is_independent(sentence, comma):
-        return Cut("clause", (_drop(sentence, first, comma + 2),))
+        return Cut("clause", (drop(sentence, first, comma + 2),))
     return None
 
 
@@ -397,7 +397,7 @@ def _closing_clause(sentence: Sentence, claim: int) -> Cut | None:
         if breaks and sentence[at - 1].tag != "comma" and sentence.stands_alone(at):
             if token.word == "with" and not sentence.has_verb(sentence.first, at):
                 continue
-            return Cut("clause", (_drop(sentence, at, sentence.end),))
+            return Cut("clause", (drop(sentence, at, sentence.end),))
     return None
 
 
@@ -416,7 +416,7 @@ def _closing_place(sentence: Sentence, claim: int) -> Cut | None:
         if sentence[at].word in PLACING and (opener := _phrase_opener(sentence, at + 1)):
             opener -= sentence[opener - 1].tag == "comma"
             if sentence.has_verb(sentence.first, opener) and sentence.stands_alone(opener):
-                return Cut("phrase", (_drop(sentence, opener, sentence.end),))
+                return Cut("phrase", (drop(sentence, opener, sentence.end),))
     return None
 
 
@@ -434,11 +434,11 @@ def _between(sentence: Sentence, start: int) -> Cut | None:
     opener -= sentence[opener - 1].tag == "comma"
     is_placed = sentence[opener - 1].tag in NOMINAL
     if sentence.is_finite(end) and is_placed and not sentence.has_verb(sentence.first, opener):
-        return Cut("phrase", (_drop(sentence, opener, end),))
+        return Cut("phrase", (drop(sentence, opener, end),))
     # "A cat is sitting." is not worth a true thing.
     if not is_placed and sentence.true_things(sentence[lead].start, sentence[end - 1].end):
         return None
     if not sentence.stands_alone(opener) or _needs_place(sentence, opener):
         return None
     stop = end if _is_independent(sentence, end) and sentence[end].tag == "comma" else sentence.end
-    return Cut("phrase", (_drop(sentence, opener, stop),))
+    return Cut("phrase", (drop(sentence, opener, stop),))

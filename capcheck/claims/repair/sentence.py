@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from capcheck.claims.english.markdown import opening
+from capcheck.claims.english.markdown import after_bullet, opening
 from capcheck.claims.kinds import kind_of
 from capcheck.claims.repair.cuts import Cut
 from capcheck.claims.repair.dangling import points_back
@@ -32,17 +32,36 @@ def repair_sentence(text: str, mentions: list[Mention], cutter: Cutter | None = 
         inserted = [new.strip() for _, _, new in cut.changes]
         changed = [pair for pair in zip(removed, inserted, strict=True) if pair[0] != pair[1]]
         edits += [Edit(cut.part, target.concept, *pair) for pair in changed]
+        things = _things(mentions)
         text, mentions = _apply(text, mentions, cut)
+        mentions = _without_orphans(mentions, things - _things(mentions))
     if edits and not mentions:
         return None, [], [Edit("sentence", edits[0].claim, original)]
     return text, mentions, edits
 
 
+def _things(mentions: list[Mention]) -> set[str]:
+    return {mention.concept for mention in mentions if mention.is_thing}
+
+
+def _without_orphans(mentions: list[Mention], gone: set[str]) -> list[Mention]:
+    """The claims about a thing go with it. Those that could stray are marked to be cut too."""
+    left = []
+    for mention in mentions:
+        kind = kind_of(mention.kind)
+        if not any(kind.rests_on(mention.concept, thing) for thing in gone):
+            left.append(mention)
+        elif kind.can_stray:
+            left.append(replace(mention, false=True))
+    return left
+
+
 def _cut(text: str, mentions: list[Mention], target: Mention) -> Cut | None:
     """The grammar sees one statement: no bullet or label, and nothing past a semicolon."""
     first = opening(text)
-    if target.start < first:
-        return None
+    if target.start < first:  # A label, such as "**Left:**", is a claim of no thing.
+        label = Cut("phrase", ((after_bullet(text), first, ""),))
+        return None if target.is_thing else label
     breaks = [] if "(" in text else [stop.start() for stop in re.finditer("; ", text)]
     start = max((at + 2 for at in breaks if at < target.start), default=first)
     end = min((at for at in breaks if at >= target.end), default=len(text))
@@ -76,8 +95,9 @@ def _apply(text: str, mentions: list[Mention], cut: Cut) -> tuple[str, list[Ment
         moved = (_moved(mention, step) for mention in mentions)
         mentions = [shifted(m, padding) if m.start >= start else m for m in moved if m]
         text = mended
-    first = opening(original)
-    return text[:first] + capitalised(text[first:], like=original[first:]), mentions
+    like = original[opening(original) :]
+    first = min(opening(original), cut.changes[0][0])
+    return text[:first] + capitalised(text[first:], like), mentions
 
 
 def _moved(mention: Mention, cut: Cut) -> Mention | None:

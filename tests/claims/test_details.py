@@ -1,0 +1,121 @@
+"""What a caption says of its things and of the whole picture, and what only looks like it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from capcheck.claims.parsing import parse_caption
+from capcheck.claims.repair.caption import Mention, repair
+
+# Under each kind, a caption and its concepts of that kind.
+CASES = {
+    "position": """
+        A kite in the upper right corner. | kite at the top; kite on the right
+        To the right, a dog sleeps. | dog on the right
+        On the left side of the image stands a tall lamp. | lamp on the left
+        On the left is a lamp, and on the right is a sofa. | lamp on the left; sofa on the right
+        The left of the frame is taken up by a barn. | barn on the left
+        A dog occupies the right half of the frame. | dog on the right
+        A fence runs at the bottom of the picture. | fence at the bottom
+        A man in a red shirt stands on the far left. | man on the left
+        A fork lies on the table on the **left**. | fork on the left
+        A vase is centred in the frame. | vase in the centre
+        - **Left side:** A car is parked. | car on the left
+        A woman smiles. She is on the right. | woman on the right
+        She raises her left hand and turns left. |
+        A cup was left on top of the table in the middle of the road. |
+        To his left, a dog sleeps on the left side of the bed. |
+        A cup is to the left of the laptop. |
+        A giraffe looks to the left. |
+        A boy kicks a ball to the right. |
+        A tower with a clock at the top. |
+        A cup on the top shelf. |
+        There is no dog on the left. |""",
+    "count": """
+        There are 4 cats and a single bird. | four cats; one bird
+        A pair of scissors, a pair of skis and a pair of zebras. | two zebras
+        A couple of cows and about ten sheep. | two or three cows; about ten sheep
+        At least three people and a dozen donuts. | at least three people; twelve donuts
+        Twenty-five birds over more than ten boats. | 25 birds; at least eleven boats
+        A number of buses and some bikes. | several buses; several bikes
+        People sit around two tables. | two tables
+        There are five dogs. Two of them sleep. Two dogs are black. | five dogs
+        Two red cars and three blue cars. | at least three cars
+        A 5 year old boy by two story houses. |
+        One of the dogs sleeps on a single bed. |
+        One dog sleeps while another runs. |
+        Men each hold two cups. |""",
+    "text": """
+        A "STOP" sign and a cap with \u201cGo\u201d on it. | the words "stop"; the words "go"
+        A sign says NO PARKING in red letters. | the words "no parking"
+        A bus with the number 42 on the front. | the words "42"
+        A player in a #12 jersey. | the words "12"
+        A sign that says stop. | the words "stop"
+        "Fish" is painted on the wall. | the words "fish"
+        A banner reads: \u00abAle\u00bb and 'Wine'. | the words "ale"; the words "wine"
+        A man says "hello" to a so-called "smart" phone. |
+        There is no sign that reads "OPEN". |
+        A sign that says to keep off the grass. |
+        A clock reads 10:30. |""",
+    "relation": """
+        To the left of the laptop is a mug. | mug to the left of laptop
+        A cat sitting on a desk beside a lamp. | cat on desk; cat next to lamp
+        A woman sits on a bench, holding a book. | woman on bench; woman holding book
+        A man in a hat riding a horse. | man riding horse
+        A man eats a pizza on a couch. | man eating pizza
+        A man talking on a phone. |
+        A carriage pulled by a horse. |
+        A cat that is not under a table. |""",
+    "setting": """
+        A black and white photo of a street at night. | black-and-white picture; scene at night
+        Children play outside on a sunny day. | outdoor scene; sunny scene
+        The sky is overcast. | overcast scene
+        A woman walks in the rain. | rainy scene
+        A man holds a black and white photo of a snowy owl. |
+        A cat at a window looks outside. |
+        A lamp is on, suggesting that it is night. |""",
+    "attribute": """
+        A boy dressed in black. Her jacket is blue. | black clothing; blue jacket
+        A man in a long-sleeved striped shirt. | long sleeved shirt; striped shirt
+        The bus on the left is large and red. | red bus
+        The door is open and the glass is empty. | open door; empty glass
+        An open field and a bowl full of rice. |""",
+    "action": """
+        A young boy in a red shirt is sitting on the sand. | boy sitting
+        A woman stands by a car. She is smiling. | woman standing; woman smiling
+        A man and a boy are by a car. He is smiling. |""",
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [(kind, line.strip()) for kind, lines in CASES.items() for line in lines.splitlines()[1:]],
+)
+def test_only_what_is_asserted_is_claimed(kind, line):
+    caption, _, expected = line.partition(" |")
+    found = [claim.concept for claim in parse_caption(caption).claims if claim.kind == kind]
+    assert "; ".join(found) == expected.strip()
+
+
+def test_written_words_keep_their_case_and_name_no_thing():
+    claims = parse_caption("A sign reads FRESH FISH.").claims
+    assert [(one.concept, one.subject, one.value) for one in claims] == [
+        ("sign", None, None),
+        ('the words "fresh fish"', "sign", "FRESH FISH"),
+    ]
+
+
+PIECES = """a the two one group of dog men sign cup is are sits holding reads says word number 7 "GO"
+    STOP on in to left top side image under with and that , . : ** ( ) at night sunny day red"""
+
+
+@given(st.lists(st.sampled_from(PIECES.split()), max_size=20), st.randoms())
+def test_any_text_is_parsed_and_repaired_or_given_up(pieces, chance):
+    caption = " ".join(pieces)
+    parsed = parse_caption(caption)
+    assert all(caption[one.start : one.end] == one.text != "" for one in parsed.claims)
+    said = [
+        Mention(c.start, c.end, c.kind, c.concept, chance.random() < 0.4) for c in parsed.claims
+    ]
+    result = repair(caption, parsed.style, said)
+    assert result is None or (result.caption == caption) == (not any(one.false for one in said))
