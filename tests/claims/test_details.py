@@ -105,8 +105,8 @@ def test_written_words_keep_their_case_and_name_no_thing():
     ]
 
 
-PIECES = """a the two one group of dog men sign cup is are sits holding reads says word number 7 "GO"
-    STOP on in to left top side image under with and that , . : ** ( ) at night sunny day red"""
+PIECES = """a the two one group of dog men sign cup is are sits holding reads says word number 7
+    "GO" STOP on in to left top side image under with and that , . : ** ( ) at night sunny day red"""
 
 
 @given(st.lists(st.sampled_from(PIECES.split()), max_size=20), st.randoms())

@@ -174,6 +174,8 @@ def _is_unwritten(said: Statement, writing: Writing) -> bool:
     at -= tokens[at].word in ("that", "which", "who", "and", "while")
     at -= tokens[at].tag == "comma"
     source = tokens[at]
+    if at in said.hidden and source.tag == "noun":  # 'no sign that reads "OPEN"'
+        return True
     if cue.startswith(("say", "read", "stat")):
         is_time = source.head in ("clock", "watch") and bool(tokens[writing.first].word)
         is_said = source.animate or source.word in ("he", "she", "they", "i", "you", "we", "to")
