@@ -30,6 +30,15 @@ CASES = {
         A boy kicks a ball to the right. |
         A tower with a clock at the top. |
         A cup on the top shelf. |
+        On the right, partly out of focus, stands a man. | man on the right
+        In the foreground on the left, a dog lies down. | dog on the left
+        The lower half shows a wheat field. | field at the bottom
+        A cat sits right next to a plant. |
+        She has a nose ring on the right side. |
+        The jacket has a logo on the left and a zipper in the center. |
+        A cake with two candles and a surfboard in the middle. |
+        The plate holds rice on the left and salmon in the middle. | rice on the left
+        Her hair is parted in the middle and swept to the right. |
         There is no dog on the left. |""",
     "count": """
         There are 4 cats and a single bird. | four cats; one bird
@@ -42,6 +51,7 @@ CASES = {
         There are five dogs. Two of them sleep. Two dogs are black. | five dogs
         Two red cars and three blue cars. | at least three cars
         A 5 year old boy by two story houses. |
+        A two-story house and a three-piece suit. |
         One of the dogs sleeps on a single bed. |
         One dog sleeps while another runs. |
         Men each hold two cups. |""",
@@ -56,6 +66,15 @@ CASES = {
         A man says "hello" to a so-called "smart" phone. |
         There is no sign that reads "OPEN". |
         A sign that says to keep off the grass. |
+        A menu lists "Tea" and "Mocha". | the words "tea"; the words "mocha"
+        A digital clock reads "10:30". | the words "10:30"
+        The mood is "cozy", as in Van Gogh's "Starry Night". |
+        The "Mona Lisa" is displayed in a museum. |
+        A woman makes a "peace" sign under an "Apple" logo. |
+        A desk with a TV on it, under an LED sign. |
+        A banner reads "Welcome" in Japanese. |
+        The sign shows Paris. |
+        A clock reads "10:10". |
         A clock reads 10:30. |""",
     "relation": """
         To the left of the laptop is a mug. | mug to the left of laptop
@@ -63,6 +82,9 @@ CASES = {
         A woman sits on a bench, holding a book. | woman on bench; woman holding book
         A man in a hat riding a horse. | man riding horse
         A man eats a pizza on a couch. | man eating pizza
+        A cat is perched on a shelf, next to a vase. | cat on shelf; cat next to vase
+        A girl is sitting cross-legged on the floor. | girl on floor
+        A painting of a mountain hangs on the wall. |
         A man talking on a phone. |
         A carriage pulled by a horse. |
         A cat that is not under a table. |""",
@@ -72,6 +94,9 @@ CASES = {
         The sky is overcast. | overcast scene
         A woman walks in the rain. | rainy scene
         A man holds a black and white photo of a snowy owl. |
+        The image captures a calm sunset over the ocean. | scene at sunset
+        A room with a poster of a city at night. |
+        A monochromatic image in shades of blue. |
         A cat at a window looks outside. |
         A lamp is on, suggesting that it is night. |""",
     "attribute": """
@@ -79,10 +104,17 @@ CASES = {
         A man in a long-sleeved striped shirt. | long sleeved shirt; striped shirt
         The bus on the left is large and red. | red bus
         The door is open and the glass is empty. | open door; empty glass
+        Her hair is long and blonde. | long hair; blonde hair
+        A man wears a cream-colored sweater. | cream colored sweater
+        His shirt is a bright shade of orange. | orange shirt
+        The sofa is a rich burgundy color. | burgundy sofa
+        The walls are painted a pale yellow. | pale yellow wall
+        The fruit is an orange, and the bus is a red double-decker. |
         An open field and a bowl full of rice. |""",
     "action": """
         A young boy in a red shirt is sitting on the sand. | boy sitting
         A woman stands by a car. She is smiling. | woman standing; woman smiling
+        A man, a woman and a dog are by a car. She is smiling. | woman smiling
         A man and a boy are by a car. He is smiling. |""",
 }
 
@@ -97,6 +129,10 @@ def test_only_what_is_asserted_is_claimed(kind, line):
     assert "; ".join(found) == expected.strip()
 
 
+def test_a_gesture_is_no_sign():
+    assert [one.concept for one in parse_caption('A girl makes a "peace" sign.').claims] == ["girl"]
+
+
 def test_written_words_keep_their_case_and_name_no_thing():
     claims = parse_caption("A sign reads FRESH FISH.").claims
     assert [(one.concept, one.subject, one.value) for one in claims] == [
@@ -106,7 +142,8 @@ def test_written_words_keep_their_case_and_name_no_thing():
 
 
 PIECES = """a the two one group of dog men sign cup is are sits holding reads says word number 7
-    "GO" STOP on in to left top side image under with and that , . : ** ( ) at night sunny day red"""
+    "GO" STOP on in to left top side image under with and that , . : ** ( ) at night sunny day
+    red"""
 
 
 @given(st.lists(st.sampled_from(PIECES.split()), max_size=20), st.randoms())

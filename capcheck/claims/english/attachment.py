@@ -16,6 +16,8 @@ _OPENS = ("edge", "comma", "clause", "mark", "be")
 _INTRODUCES = ("including", "such as", "as", "like", "has", "have")
 _PARTICLES = ("up", "down", "out", "off")
 _ADVERBIAL = ("visible", "present", "close", "closer", "high", "low", "more", "right", "asleep")
+_MANNERS = ("cross-legged", "barefoot", "flat", "tall", "motionless")
+_DEPTHS = ("background", "foreground", "distance")
 _BESIDE = ("near", "next to", "beside", "behind", "in front of", "by", "alongside")
 
 
@@ -73,6 +75,7 @@ def verbs_before(tokens: list[Token], at: int) -> int:
         token = tokens[start - 1]
         is_particle = token.word in _PARTICLES and tokens[start - 2].tag in ("verb", "ing", "ed")
         is_verbal = token.tag in (*_FINITE, "ing", "ed", "adv") or token.word in _ADVERBIAL
+        is_verbal |= token.word in _MANNERS and tokens[start - 2].tag in ("verb", "ing", "ed")
         if not (is_verbal or is_particle or (token.tag == "to" and tokens[start].tag == "be")):
             break
         start -= 1
@@ -83,7 +86,7 @@ def last_verb(tokens: list[Token], at: int) -> str | None:
     """The stem of the verb that governs a position, if one comes just before it."""
     verbs = (tokens[index] for index in reversed(range(verbs_before(tokens, at), at)))
     verb = next((one for one in verbs if one.tag in (*_FINITE, "ing", "ed")), None)
-    return verb and ("be" if verb.tag == "be" else stem(verb.word))
+    return None if verb is None else "be" if verb.tag == "be" else stem(verb.word)
 
 
 def subject_before(
@@ -217,6 +220,8 @@ def opens_clause(tokens: list[Token], at: int) -> bool:
         return tokens[start - 2].tag == "comma" or any(
             token.tag in _FINITE for token in tokens[at : at + REACH]
         )
+    if before.word in _DEPTHS and tokens[start - 3].word == "in":
+        return opens_clause(tokens, start - 3)
     if before.tag == "comma":  # Only after "Meanwhile," or "In the background,".
         opening = tokens[:start]
         first = next(token for token in opening if token.tag not in ("edge", "mark"))
@@ -228,13 +233,24 @@ def subject_after(said: Statement, at: int) -> int | None:
     """The thing that follows an opening phrase: ", there is a dog" or "stands a lamp"."""
     tokens = said.tokens
     at += tokens[at].word in (",", ":", "-", "\u2013", "\u2014")
-    if tokens[at].word == "in" and tokens[at + 2].word in ("background", "foreground", "distance"):
+    if tokens[at].word == "in" and tokens[at + 2].word in _DEPTHS:
         at += 3 + (tokens[at + 3].tag == "comma")
+    at = after_aside(tokens, at)
     if tokens[at].word in ("there", "we", "you") or tokens[at + 1].word == "can":
         at += 1
     while _only_presents(tokens[at]) and thing_from(said, at) is None:
         at += 1
     return thing_from(said, at)
+
+
+def after_aside(tokens: list[Token], at: int) -> int:
+    """Past "partially out of focus," and "behind the desk,"."""
+    if tokens[at - 1].tag != "comma" or tokens[at].tag not in ("adv", "prep", "ed"):
+        return at
+    for end, token in enumerate(tokens[at : at + REACH], at):
+        if token.tag in (*_FINITE, "comma"):
+            return end + 1 if token.tag == "comma" else at
+    return at
 
 
 def _only_presents(token: Token) -> bool:

@@ -6,7 +6,7 @@ from capcheck.claims.english.attachment import subject_before
 from capcheck.claims.english.phrases import Phrase
 from capcheck.claims.english.statement import Found, Statement, Thing
 from capcheck.claims.english.tokens import EDGE, MARGIN, Token
-from capcheck.claims.lexicon import words
+from capcheck.claims.lexicon import families, words
 
 MAX_COLOUR_TOKENS = 8
 # These are plain to see only in some things: an open door, but not an open field.
@@ -55,6 +55,8 @@ def _is_colour(token: Token) -> bool:
     if "-" not in token.word:
         return token.word in words("colours")
     parts = token.word.split("-")
+    if parts[1:] in (["colored"], ["coloured"]):  # Only so is "cream" a colour.
+        return any(parts[0] in close for close in families("rival colours").values())
     allowed = words("colours", "shades")
     return any(part in words("colours") for part in parts) and all(
         part in allowed or part in ("and", "colored", "coloured") for part in parts
@@ -109,13 +111,40 @@ def _predicate(said: Statement, verb: int) -> Iterator[Found]:
             return
         first += 1
     first += tokens[first].word in _DEGREES and tokens[first].word not in _COPULAS
-    if tokens[first].tag == "adj" and tokens[first + 1].word == "and":
-        first += 2 * (_quality(tokens, first, first + 1) is None)
+    if tokens[first].word in ("a", "an"):
+        spans = _named_shade(tokens, first + 1)
+    else:
+        spans = _qualities(tokens, first)
+    if spans and (noun := subject_before(said, verb)) is not None:
+        for first, last in spans:
+            yield from _found(said, first, last, said.things[noun])
+
+
+def _qualities(tokens: list[Token], first: int) -> list[tuple[int, int]]:
+    """Of "large and red" and "long and blonde"."""
+    spans = []
+    is_pair = tokens[first].tag == "adj" and tokens[first + 1].word == "and"
+    if is_pair and _colour_run(tokens, first, first + 1) is None:
+        spans = [(first, first)] * (_quality(tokens, first, first + 1) is not None)
+        first += 2
     last = _quality(tokens, first, first + MAX_COLOUR_TOKENS)
     if last is None or _goes_on(tokens, last) or tokens[last + 1].word in ("of", "to", "for"):
-        return
-    if (noun := subject_before(said, verb)) is not None:
-        yield from _found(said, first, last, said.things[noun])
+        return spans
+    return [*spans, (first, last)]
+
+
+def _named_shade(tokens: list[Token], start: int) -> list[tuple[int, int]]:
+    """After the article of "is a pale yellow", "a rich red colour" or "a shade of orange"."""
+    first = start
+    while tokens[first].tag == "adj" and _colour_run(tokens, first, first + 2) is None:
+        first += 1
+    is_named = tokens[first].word == "shade" and tokens[first + 1].word == "of"
+    first += 2 * is_named
+    if (last := _colour_run(tokens, first, first + MAX_COLOUR_TOKENS)) is None:
+        return []
+    is_named |= tokens[last + 1].word in ("color", "colour", "hue", "shade", "tone")
+    is_bare = tokens[last + 1].tag in ("edge", "mark") and tokens[last].word != "orange"
+    return [(first, last)] if (is_named or is_bare) and tokens[last + 1].word != "or" else []
 
 
 def _goes_on(tokens: list[Token], last: int) -> bool:

@@ -79,18 +79,18 @@ def _has_more(passage: Sequence[Statement], count: _Count, counts: list[_Count])
             return True
     is_divided = any(one.found.value == "one" for one in counts) and not is_one
     for index, one in enumerate(passage):
-        for other in one.things.values():
-            if other is thing or not _overlaps(thing, other):
+        for mention in one.things.values():
+            if mention is thing or not _overlaps(thing, mention):
                 continue
             openers = [
-                token.word for token in one.tokens[other.phrase.first - 2 : other.phrase.last]
+                token.word for token in one.tokens[mention.phrase.first - 2 : mention.phrase.last]
             ]
             if not _FURTHER.isdisjoint(openers) and "the" not in openers and not is_divided:
                 return True
-            is_new = other.concept == thing.concept and openers[1] in ("a", "an")
-            if is_one and (other.noun.plural or is_new):
+            is_new = mention.concept == thing.concept and openers[1] in ("a", "an")
+            if is_one and (mention.noun.plural or is_new):
                 return True
-            if is_new and (index, other.phrase.last) < (count.said, thing.phrase.last):
+            if is_new and (index, mention.phrase.last) < (count.said, thing.phrase.last):
                 return True
     return False
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from capcheck.claims.english.attachment import (
     REACH,
     is_of_body,
+    is_worn,
     last_verb,
     opens_clause,
     phrase_lead,
@@ -47,6 +48,7 @@ _PLACE = pattern(
 _LABEL = re.compile(
     rf"(?i)[\W\d]*(?:(?:on|in|at|to) the )?{_AREA.replace(chr(10) + '    ', '')}[*_]*:"
 )
+_HAVING = ("with", "has", "have", "features", "holds", "contains")
 _TOWARDS = ("to", "toward", "towards")
 # "A fork on the table on the left" places the fork.
 _THROUGH = ("on", "in", "at", "on top of", "atop")
@@ -66,6 +68,7 @@ def _is_of_frame(tokens: list[Token], place: Wording) -> bool:
         return after.word not in ("on", "around", "upon", "between") and after.tag != "noun"
     if not match["link"]:
         is_whole = match["frame"] or match["whose"] or match["sides"] in ("left", "right")
+        is_whole = is_whole or match["part"] in (" half", " third")
         return bool(match["holds"] and is_whole and opens_clause(tokens, place.first))
     if match["holds"] or match["frame"] or match["whose"]:
         return after.tag != "noun" or _is_verb(after)
@@ -154,8 +157,11 @@ def _subject(said: Statement, place: Wording) -> int | None:
     lead = phrase_lead(tokens, noun)
     if is_heading and not verb and _is_moved(tokens, noun, first):
         return None
-    is_framed = match["frame"] or match["whose"] or re.search("left|right", match[0])
-    return noun if is_framed or not _has_host(said, lead, noun, first) else None
+    if match["frame"] or match["whose"]:
+        return noun
+    if re.search("left|right", match[0]):
+        return None if _is_on_a_body(said, lead, match["part"] == " side") else noun
+    return None if _has_host(said, lead, noun, first) else noun
 
 
 def _is_moved(tokens: list[Token], noun: int, place: int) -> bool:
@@ -170,9 +176,22 @@ def _has_host(said: Statement, lead: int, noun: int, place: int) -> bool:
     """The top in "a tower with a clock at the top" is the tower's, and not the frame's."""
     tokens = said.tokens
     start = max(lead - 2 * REACH, 0)
-    has = any(token.word in ("with", "has", "features") for token in tokens[start : lead + 1])
+    has = any(token.word in _HAVING for token in tokens[start : lead + 1])
     hosts = (at for at in said.things if at < lead and tokens[at].lemma not in words("places"))
-    return (has and any(hosts)) or any(noun < at < place for at in said.things)
+    is_laid_out = not has and not said.words.isdisjoint(("left", "right"))
+    return (any(hosts) and not is_laid_out) or any(noun < at < place for at in said.things)
+
+
+def _is_on_a_body(said: Statement, lead: int, is_side: bool) -> bool:
+    """A jacket with "a logo on the left" has it on its wearer's left, and not the frame's."""
+    tokens = said.tokens
+    for at in range(lead, max(lead - 2 * REACH, MARGIN), -1):
+        if tokens[at].word in _HAVING or tokens[at].word in ("wears", "wearing"):
+            host = tokens[verbs_before(tokens, at) - 1]
+            is_someone = host.animate or host.word in ("he", "she")
+            has_sides = is_someone or host.head in words("have own sides")
+            return is_worn(host) or is_of_body(host) or (has_sides and is_side)
+    return False
 
 
 def _one_of_several(said: Statement, place: int) -> int | None:

@@ -76,6 +76,10 @@ def _statement(caption: str, sentence: Span, ignored: set[int], cut_off: bool) -
     said = Statement(caption, tokens, unasserted(tokens), {token.word for token in tokens})
     if any(token.lemma in TIMEPIECES for token in tokens):
         said.hidden.update(at for at, token in enumerate(tokens) if token.lemma in DIAL)
+    if "sign" in said.words:  # A "peace" sign is made with a hand.
+        said.hidden.update(
+            at + 1 for at, one in enumerate(tokens) if texts.is_gesture(caption, one)
+        )
     if cut_off:
         said.hidden.add(len(tokens) - MARGIN - 1)
     return said
@@ -85,11 +89,11 @@ def _things(said: Statement, named: dict[str, Thing]) -> Iterator[tuple[int, Thi
     """`named` holds the things that the caption has claimed so far."""
     tokens = said.tokens
     if not said.words.isdisjoint(("he", "she")):
-        living = [thing for thing in named.values() if thing.noun.animate]
-        is_alone = not any(token.animate for token in tokens)
-        if len(living) == 1 and is_alone and not living[0].noun.plural:
-            pronouns = (at for at, token in enumerate(tokens) if token.word in ("he", "she"))
-            yield from ((at, living[0]._replace(phrase=Phrase(at, at))) for at in pronouns)
+        for at, token in enumerate(tokens):
+            if token.animate:
+                break
+            if token.word in ("he", "she") and (meant := _meant_by(token.word, named)):
+                yield at, meant._replace(phrase=Phrase(at, at))
     for whole in noun_phrases(tokens):
         if whole.last in said.hidden or _is_doubtful(tokens, whole):
             continue
@@ -98,6 +102,15 @@ def _things(said: Statement, named: dict[str, Thing]) -> Iterator[tuple[int, Thi
         concept, phrase = found
         if concept in named or not is_viewpoint(tokens, phrase.first, phrase.last):
             yield whole.last, Thing(concept, phrase, tokens[phrase.last])
+
+
+def _meant_by(pronoun: str, named: dict[str, Thing]) -> Thing | None:
+    """The one person, or failing that the one animal, that "he" or "she" can be."""
+    living = [thing for thing in named.values() if thing.noun.animate]
+    people = [thing for thing in living if thing.noun.head in words("people")]
+    other = words("female" if pronoun == "he" else "male")
+    meant = [thing for thing in people or living if thing.noun.head not in other]
+    return meant[0] if len(meant) == 1 and not meant[0].noun.plural else None
 
 
 def _is_doubtful(tokens: list[Token], phrase: Phrase) -> bool:

@@ -7,6 +7,7 @@ from capcheck.claims.english.attachment import (
     is_worn,
     last_verb,
     opens_clause,
+    phrase_lead,
     subject_after,
     subject_before,
     thing_from,
@@ -88,6 +89,8 @@ def _subject(said: Statement, first: int, other: int, value: str) -> int | None:
         return subject_before(said, first)
     if opens_clause(tokens, first):
         return None if word in ("in", "by", "over") else subject_after(said, other + 1)
+    if tokens[first - 1].tag == "comma" and word not in _AMBIGUOUS:
+        return _after_pause(said, first - 1)
     verb = last_verb(tokens, first)
     if verb and word in _AMBIGUOUS:
         moves = verb in words("moving verbs") and word != "by"
@@ -99,11 +102,25 @@ def _subject(said: Statement, first: int, other: int, value: str) -> int | None:
     return subject_before(said, first, _THROUGH if is_around else ())
 
 
+def _after_pause(said: Statement, comma: int) -> int | None:
+    """The cat of "a cat sits on a shelf, next to a vase", if the sentence has said no more."""
+    tokens, noun = said.tokens, min(said.things)
+    rest = tokens[noun + 1 : comma]
+    links = [at for at in range(noun + 1, comma) if tokens[at].tag == "prep"]
+    if len(links) != 1 or any(token.tag in ("comma", "conj", "clause", "mark") for token in rest):
+        return None
+    is_resting = last_verb(tokens, links[0]) in words("resting verbs")
+    return noun if is_resting and subject_before(said, links[0]) == noun else None
+
+
 def _is_plain(said: Statement, noun: int, word: str, value: str, other: int) -> bool:
     """Whether the words have their plain sense between these two things."""
     subject, second = said.things[noun].noun, said.things[other].noun
     if noun == other or is_of_body(subject) or is_of_body(second):
         return False
+    lead = said.tokens[phrase_lead(said.tokens, noun) : noun]
+    if second.lemma == "wall" and any(token.lemma in words("artworks") for token in lead[1:]):
+        return False  # In "a painting of a hill on a wall", the hill is not on the wall.
     if value in _OF_THE_LIVING.values():
         return subject.animate and second.lemma not in ("wave", "rein")
     if value == "on":

@@ -25,7 +25,7 @@ _WORDINGS = {
     "day": f"""(?:during|in) (?:the |broad )?(?:day ?time|daylight)|during the day
         |daytime(?= (?:\\w+ )?{_WEATHER} )|{_IS}daytime""",
     "sunset": f"""(?:at|during) (?:a |the )?(?:sunset|sunrise|dusk|dawn|twilight|golden hour)
-        |(?:sunset|sunrise|twilight)(?= {_WEATHER} )""",
+        |(?:sunset|sunrise|twilight)(?= {_WEATHER} )|(?:sunset|sunrise)(?= over )""",
     "sunny": f"sunny{_OF.format(_WEATHER + ' ')}|{_IS}sunny",
     "overcast": f"overcast|cloudy{_OF.format(_WEATHER + ' ')}|{_IS}cloudy",
     "rain": f"(?:in|through) {_HEAVY}rain|rainy|{_IS}raining",
@@ -38,6 +38,8 @@ _WORDINGS = {
 }
 _VALUES = list(_WORDINGS)
 _SETTING = pattern("|".join(f"({wording})" for wording in _WORDINGS.values()))
+_GREYS = frozenset({"black", "white", "gray", "grey", "silver"})
+_DEPICTS = ("of", "shows", "showing", "depicts", "depicting", "displays", "displaying")
 # What is seen through these, or in them, is not the picture's own setting.
 _OPENINGS = frozenset({"window", "windows", "doorway", "poster", "mural", "screen", "television"})
 
@@ -77,8 +79,21 @@ def _is_of_picture(said: Statement, first: int, end: int, value: str) -> bool:
         at = min(pictures, key=lambda at: abs(at - end), default=None)
         if at is None or at in said.things or tokens[at].plural:
             return False
+        if tokens[first].word.startswith("mono") and said.words & (words("colours") - _GREYS):
+            return False  # "a monochromatic image in shades of blue"
         # Not "a man holds a black and white photo", nor "a photo of a man in black and white".
         return not any(noun < max(at, first) for noun in said.things)
+    if _is_depicted(said, first):
+        return False
     if tokens[first - 1].tag == "be" and tokens[first].word in ("cloudy", "foggy", "sunny"):
         return not said.words.isdisjoint(("sky", "day", "weather", "it", "scene", "skies"))
     return True
+
+
+def _is_depicted(said: Statement, first: int) -> bool:
+    """As in "a poster of a city at night", which may hang anywhere."""
+    return any(
+        said.tokens[at].head in words("depictions") and said.tokens[at + 1].word in _DEPICTS
+        for at in said.things
+        if at < first
+    )

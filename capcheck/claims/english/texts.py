@@ -13,13 +13,15 @@ from capcheck.claims.english.attachment import (
 )
 from capcheck.claims.english.statement import Found, Statement
 from capcheck.claims.english.tokens import MARGIN, Token
-from capcheck.claims.lexicon import words
+from capcheck.claims.lexicon import is_english, words
 from capcheck.claims.sentences import QUOTE_MARKS
 
 # With no quotation marks or capitals, more words than this may be a paraphrase.
 MOST_PLAIN_WORDS = 3
 
 _ENDS_WORDS = ("edge", "comma", "mark", "prep", "conj", "clause", "be", "ed", "ing")
+_NOUN_LEADS = ("det", "number", "adj", "noun")
+_TIME = re.compile(r"\W?\d\d?:\d\d")
 _NUMBERED = re.compile(r"#\d+")
 
 
@@ -44,14 +46,18 @@ def writings(caption: str, tokens: list[Token]) -> Iterator[Writing]:
         if is_quotation(caption, tokens[at]):
             if cue is None and previous and _goes_on(tokens, previous.last, at):
                 cue = previous.cue
-            last = at if cue is not None or _is_said_to_be_written(tokens, at) else None
+            is_written = _is_said_to_be_written(tokens, at) and not _is_a_name(caption, tokens, at)
+            last = at if cue is not None or is_written else None
         elif cue is not None:
             last = _unquoted(caption, tokens, cue, at)
         elif _NUMBERED.fullmatch(caption, tokens[at].start, tokens[at].end):
             last = at if is_worn(tokens[at - 1]) or is_worn(tokens[at + 1]) else None
         elif _is_capitals(caption, tokens[at]) and not caption.isupper():
             last = _run(caption, tokens, at)
-            last = last if _is_said_to_be_written(tokens, last) else None
+            is_written = _is_said_to_be_written(tokens, last) and _is_no_initialism(
+                tokens, at, last
+            )
+            last = last if is_written else None
         if last is not None:
             previous = Writing(at if cue is None else cue, at, last)
             yield previous
@@ -72,6 +78,9 @@ def _cue(tokens: list[Token], at: int) -> int | None:
         return verb
     if tokens[first - 1].word == "for" and tokens[first - 2].head in words("bear writing"):
         return first - 1
+    if tokens[end - 1].word in words("showing verbs") and first == end:
+        bearers = (one for one in tokens[max(end - REACH // 2, 0) : end - 1] if one.tag == "noun")
+        return end - 1 if any(one.head in words("show writing") for one in bearers) else None
     return first if first < end else None
 
 
@@ -103,6 +112,30 @@ def _is_said_to_be_written(tokens: list[Token], last: int) -> bool:
     return tokens[at].word in ("on", "across") and is_on_it
 
 
+def is_gesture(caption: str, token: Token) -> bool:
+    text = caption[token.start + 1 : token.end - 1].lower().replace("-", " ")
+    return is_quotation(caption, token) and text in words("gestures")
+
+
+def _is_a_name(caption: str, tokens: list[Token], at: int) -> bool:
+    """As in 'a "peace" sign', 'the "Apple" logo' and 'the "Mona Lisa" is displayed'."""
+    text, after = caption[tokens[at].start + 1 : tokens[at].end - 1], tokens[at + 1]
+    if after.lemma in ("sign", "symbol"):
+        return is_gesture(caption, tokens[at])
+    if after.lemma in ("logo", "emblem", "badge", "flag"):
+        return not text.isupper()
+    is_work = tokens[at - 1].word in ("the", "'s") and not text.isupper() and " " in text
+    return after.tag in ("be", "ed") and (is_work or tokens[at + 2].word == "by")
+
+
+def _is_no_initialism(tokens: list[Token], first: int, last: int) -> bool:
+    """Not so "an LED sign" and "a desk with a PC on it"."""
+    if first < last or tokens[last + 1].word in words("written"):
+        return True
+    is_word = is_english(tokens[first].word) and tokens[first].word not in words("initialisms")
+    return is_word and (tokens[last + 1].tag == "noun" or tokens[first - 1].tag not in _NOUN_LEADS)
+
+
 def _is_capitals(caption: str, token: Token) -> bool:
     return len(token.word) > 1 and caption[token.start : token.end].isupper()
 
@@ -126,7 +159,8 @@ def _unquoted(caption: str, tokens: list[Token], cue: int, first: int) -> int | 
     text = caption[token.start : token.end]
     if text[:1] == "#" or before.lemma in ("number", "numbered", "numeral", "digit"):
         return _run(caption, tokens, first) if text.lstrip("#")[:1].isdigit() else None
-    if not token.word[:1].isalnum() or before.tag == "comma":
+    is_vague = before.tag == "comma" or before.word in words("showing verbs")
+    if not token.word[:1].isalnum() or is_vague:
         return None
     is_plain_cue = before.word in words("quoting")
     is_capitalised = text[0].isupper() and is_plain_cue and not caption.istitle()
@@ -167,8 +201,11 @@ def asserted(said: Statement) -> list[Writing]:
 
 
 def _is_unwritten(said: Statement, writing: Writing) -> bool:
-    """What a person says or reads, what a clock says, and a picture's title."""
+    """What a person says or reads, what a clock says, a picture's title, and a translation."""
     tokens = said.tokens
+    text = said.caption[tokens[writing.first].start : tokens[writing.last].end]
+    if text[1:-1].isascii() and _is_translated(tokens, writing):
+        return True
     cue = tokens[writing.cue].word
     at = verbs_before(tokens, writing.cue) - 1
     at -= tokens[at].word in ("that", "which", "who", "and", "while")
@@ -177,13 +214,33 @@ def _is_unwritten(said: Statement, writing: Writing) -> bool:
     if at in said.hidden and source.tag == "noun":  # 'no sign that reads "OPEN"'
         return True
     if cue.startswith(("say", "read", "stat")):
-        is_time = source.head in ("clock", "watch") and bool(tokens[writing.first].word)
+        is_dial = "digital" not in said.words and bool(_TIME.match(text))
+        is_time = source.head in ("clock", "watch") and (
+            is_dial or bool(tokens[writing.first].word)
+        )
         is_said = source.animate or source.word in ("he", "she", "they", "i", "you", "we", "to")
         return (
             is_time or is_said or (tokens[at + 1].word in ("and", "while") and source.tag == "ing")
         )
     is_named = cue in ("titled", "entitled", "captioned")
-    return is_named and source.lemma in words("pictures") | {"scene"}
+    return is_named and source.lemma in words("pictures") | {"scene", "sculpture", "statue"}
+
+
+def _is_translated(tokens: list[Token], writing: Writing) -> bool:
+    """As in 'reads "Welcome" in Japanese', where no such letters are in the picture."""
+    near = {
+        token.word for token in tokens[max(writing.cue - MARGIN, 0) : writing.last + MARGIN + 1]
+    }
+    scripts = (
+        at
+        for at in range(max(writing.cue - MARGIN, 1), writing.last + MARGIN + 1)
+        if tokens[at].word in words("other scripts")
+    )
+    return "english" not in near and any(
+        tokens[at - 1].word == "in"
+        or tokens[at + 1].lemma in words("writing nouns") | {"character"}
+        for at in scripts
+    )
 
 
 def find(said: Statement, written: list[Writing]) -> Iterator[Found]:

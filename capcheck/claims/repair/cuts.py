@@ -106,10 +106,13 @@ def _posture(sentence: Sentence, verb: int) -> Cut | None:
     """So "a man sitting on a bench" becomes "a man on a bench"."""
     still = PLACING - {"through", "past", "toward", "towards", "across", "along", "around"}
     after_noun = sentence[verb - 1].tag in ("noun", "be")
-    if sentence[verb].tag == "ing" and after_noun and sentence[verb + 1].word in still:
-        joined = sentence.has(JOINING, verb, sentence.end)
-        return None if joined else Cut("attribute", (drop(sentence, verb, verb + 1),))
-    return None
+    place = sentence[verb + 1 + (sentence[verb + 1].word in ("right", "directly"))]
+    if not after_noun or place.word not in still or sentence.has(JOINING, verb, sentence.end):
+        return None
+    token = sentence[verb]
+    if token.tag == "verb":  # "A horse stands in a field" becomes "a horse is in a field".
+        return Cut("attribute", ((token.start, token.end, "is" if token.plural else "are"),))
+    return Cut("attribute", (drop(sentence, verb, verb + 1),)) if token.tag == "ing" else None
 
 
 def _item(sentence: Sentence, start: int, end: int) -> Cut | None:

@@ -1,6 +1,6 @@
 """Cuts what is said of a thing (its number, side, words or relation), and keeps the thing."""
 
-from capcheck.claims.english.attachment import opens_clause, phrase_lead, verbs_before
+from capcheck.claims.english.attachment import after_aside, opens_clause, phrase_lead, verbs_before
 from capcheck.claims.english.positions import places
 from capcheck.claims.english.texts import is_quotation, writings
 from capcheck.claims.lexicon import stem, words
@@ -52,6 +52,9 @@ def without_count(sentence: Sentence, first: int, last: int) -> Cut | None:
         first -= 3
     is_opened = sentence[first - 1].tag in ("det", "owner")
     article = "a " * (sentence[last].word in ("one", "1", "single") and not is_opened)
+    is_listed = sentence[first - 1].tag in ("conj", "comma") and sentence[first - 2].tag != "edge"
+    if not article and is_listed and any(sentence[at].tag == "number" for at in range(first)):
+        article = "some "  # "Four adults and children" would count them together.
     changes = [(sentence[first].start, sentence[last + 1].start, article)]
     if sentence[last].word == "of":
         if is_opened and sentence[first - 1].word not in ("the", "his", "her", "their"):
@@ -78,7 +81,8 @@ def _plural_verbs(sentence: Sentence, first: int, noun: int) -> list[tuple[int, 
 
 
 def without_position(sentence: Sentence, first: int) -> Cut | None:
-    for place in places(sentence.tokens):
+    found = list(places(sentence.tokens))
+    for place in found:
         if not place.first <= first < place.end:
             continue
         if sentence[verbs_before(sentence.tokens, place.first) - 1].word in _OF_SEVERAL:
@@ -88,6 +92,9 @@ def without_position(sentence: Sentence, first: int) -> Cut | None:
         if place.match["fills"] and sentence.is_finite(place.first):
             return _is_visible(sentence, place.first, place.end)
         end = place.token(place.match.start("holds") + 1) if place.match["holds"] else place.end
+        is_listed = sentence[end].word == "and" and place.first - 1 in sentence.things
+        if is_listed and place is not found[-1]:  # "A cat and a dog on the right" places both.
+            return _cut(sentence, (sentence[place.first - 1].end, sentence[end - 1].end, ","))
         return without_adjunct(sentence, place.first, end)
     return without_modifier(sentence, first, first)
 
@@ -97,6 +104,7 @@ def without_setting(sentence: Sentence, first: int, last: int) -> Cut | None:
     if sentence[first].tag == "prep" or after.tag not in ("noun", "adj", "comma", "conj"):
         before = sentence[first - 1]
         is_needed = before.tag in ("be", "conj", "det", "ed") and before.word not in SELF_SUFFICIENT
+        is_needed |= sentence[first].tag == "noun"  # "a calm sunset over the sea"
         return None if is_needed else without_adjunct(sentence, first, last + 1)
     noun = next((at for at in range(last + 1, sentence.end) if sentence[at].tag == "noun"), None)
     if noun is None or phrase_lead(sentence.tokens, noun) >= first:
@@ -139,7 +147,14 @@ def without_text(sentence: Sentence, first: int, last: int) -> Cut | None:
     if writing != fellows[0]:
         joint = first - 1 - (sentence[first - 2].tag == "comma")
         is_joined = sentence[first - 1].word in JOINING | {","}
-        cut = _cut(sentence, drop(sentence, joint, end)) if is_joined else None
+        changes = [drop(sentence, joint, end)]
+        if (
+            len(fellows) > 2
+            and writing == fellows[-1]
+            and sentence[fellows[-2].first - 1].tag == "comma"
+        ):
+            changes.append(_swap(sentence, fellows[-2].first - 1, fellows[-2].first, " and"))
+        cut = _cut(sentence, *changes) if is_joined else None
     elif len(fellows) > 1:
         cut = _cut(sentence, (sentence[first].start, sentence[fellows[1].first].start, ""))
     else:
@@ -290,14 +305,19 @@ def _is_visible(sentence: Sentence, verb: int, end: int) -> Cut | None:
 
 
 def _without_opening(sentence: Sentence, start: int, end: int) -> Cut | None:
+    pause = end
     end += sentence[end].word in (",", ":", "-")
     if end >= sentence.end:
         return None
+    if sentence.is_finite(resumed := after_aside(sentence.tokens, end)):
+        end = resumed
     subject = end
     while sentence[subject].tag in ("be", "aux", "verb", "ed", "adv") or (
         subject == end and sentence[subject].tag == "noun" and sentence[end + 1].tag == "det"
     ):
         subject += 1
+    if sentence[start - 1].tag == "noun":  # "In the foreground on the right, a dog lies."
+        return _cut(sentence, drop(sentence, start, pause))
     if subject > end and sentence[subject - 1].tag != "adv":
         return _there_is(sentence, start, subject)
     return _cut(sentence, (sentence[start].start, sentence[end].start, ""))
