@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -20,8 +20,9 @@ from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.detectors.protocols import Detector, Judge
 from capcheck.models.cache import Cache
 from capcheck.models.hosted import Hosted
+from capcheck.reports.first_report import reporting_meanwhile
 from capcheck.reports.html import write_report
-from capcheck.reports.thumbnails import save_thumbnails
+from capcheck.reports.thumbnails import Thumbnails
 from capcheck.runs.folder import Run, check_destination, retract, save_run, writing_run
 from capcheck.summarizers.protocols import Summarizer
 
@@ -130,11 +131,13 @@ def run_audit(
         settings, notes = with_trigger_words(settings, dataset)
         work = Audit(dataset, load_models(settings, cache), settings)
         work.record.notes += notes
+        pictures = Thumbnails(dataset.read_image) if thumbnails else None
         with _run_folder(out) as folder, writing_run(folder):
-            work.run()
+            with nullcontext() if out is None else reporting_meanwhile(work, folder, pictures):
+                work.run()
             run = save_run(folder, work.record, work.tables)
-            if thumbnails:
-                save_thumbnails(run, dataset.read_image)
+            if pictures:
+                pictures.save(run)
             write_report(run, thumbnails, policy)
     if out is None:
         when_gone(run, partial(shutil.rmtree, folder, ignore_errors=True))

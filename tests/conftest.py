@@ -1,3 +1,5 @@
+import math
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +22,14 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CAPCHECK_CACHE", str(folder))
     monkeypatch.delenv("CAPCHECK_DEBUG", raising=False)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_forecasts(request, monkeypatch):
+    """They would cost every audit a second page, and make its model calls depend on the clock."""
+    if not request.node.get_closest_marker("forecasts"):
+        monkeypatch.setattr("capcheck.api.reporting_meanwhile", lambda *_: nullcontext())
+        monkeypatch.setattr("capcheck.auditor.expected_time.MEASURED_SECONDS", math.inf)
 
 
 @pytest.fixture(scope="session")

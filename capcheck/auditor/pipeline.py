@@ -2,9 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -19,6 +19,7 @@ from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.evidence.mentions import list_mentions
 from capcheck.auditor.evidence.questioning import Panel
 from capcheck.auditor.evidence.second_opinion import SecondOpinion
+from capcheck.auditor.expected_time import announcing_time
 from capcheck.auditor.grouping import describe_groups
 from capcheck.auditor.images import Images
 from capcheck.auditor.model_roles import Models
@@ -46,9 +47,6 @@ from capcheck.detectors.salience import Salience
 from capcheck.runs.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 from capcheck.runs.unchecked import unchecked_text_share
 
-# A second look costs about four scans of an image, so only the most doubtful get one.
-SECOND_LOOK_IMAGES = 1000
-
 
 @dataclass
 class Audit:
@@ -62,13 +60,17 @@ class Audit:
     record: RunRecord = field(default_factory=RunRecord)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     evidence: Evidence | None = None
+    on_scanned: Callable[[Callable[[], "Audit"]], None] | None = None
+    """Is given a function that, whenever it is called, gives the results as they then stand."""
     _panel: Panel | None = None
+    _opinion: SecondOpinion | None = None
+    _trials: list[Trial] = field(default_factory=list)
     _shifts: Shifts | None = None
 
     def run(self) -> None:
         scanner = self.models.scanner(self.settings)
-        with self._timing("scan"):  # extract the claims, and observe them with the detector
-            scores = self._scan(scanner)
+        with self._timing("scan"), announcing_time(self.dataset, self.models, self.settings):
+            scores = self._scan(scanner)  # extract the claims, and observe them with the detector
         if scores.samples["score"].is_null().all():
             return self._finish(_only_broken(scores))
         with self._timing("calibrate"):
@@ -85,16 +87,28 @@ class Audit:
             self._map(ImageMap(images, self.settings.seed))
             return self._finish(verdicts.pass_nothing(scores), images)
         scores = with_boilerplate(scores, images, calibration, self.settings.ignore)
+        evidence = Evidence(scores, self.models.profile, calibration)
+        if self.on_scanned:
+            self.on_scanned(lambda: self._so_far(scores, evidence, images))
         with self._timing("look again"):  # dearer sources, where a claim is open
-            evidence = self._look_again(Evidence(scores, self.models.profile, calibration), images)
-            opinion = self._try_judge(evidence, images)
-        trials = self._find_patterns(scores, evidence, images, opinion)
+            self._look_again(evidence, images)
+            opinion = self._opinion = self._try_judge(evidence, images)
+        trials = self._trials = self._find_patterns(scores, evidence, images, opinion)
         with self._timing("rows"):
             if opinion and not self.patterns_only:
                 opinion.ask_at_random()
                 opinion.ask_about_open_claims()
             results = self._decide(scores, evidence, trials)
         return self._finish(results, images)
+
+    def _so_far(self, scores: Scores, evidence: Evidence, images: Images) -> "Audit":
+        """A copy that ends here, with no further question. The audit itself is left as it is."""
+        twin = replace(self, record=self.record.model_copy(deep=True), tables=dict(self.tables))
+        evidence = evidence.copy()
+        if self._opinion:
+            self._opinion.preview(evidence)
+        twin._finish(twin._decide(scores, evidence, self._trials), images)
+        return twin
 
     def _scan(self, scanner: Scanner) -> Scores:
         fingerprints = self.dataset.fingerprints()
@@ -127,14 +141,13 @@ class Audit:
     def _map(self, image_map: ImageMap) -> None:
         self.tables["map"], self.record.map_method = image_map.table, image_map.method
 
-    def _look_again(self, evidence: Evidence, images: Images) -> Evidence:
-        most = None if self.settings.row_budget == "all" else SECOND_LOOK_IMAGES
+    def _look_again(self, evidence: Evidence, images: Images) -> None:
+        most = self.settings.most_second_looks
         for source in [] if self.patterns_only else self.models.second_looks:
             look_again(evidence, source, images.by_key, most)
         self.record.calibration = evidence.calibration.model_copy(
             update={"fitted": evidence.fitted}
         )
-        return evidence
 
     def _try_judge(self, evidence: Evidence, images: Images) -> SecondOpinion | None:
         """None if there is no judge whose answers can be used."""

@@ -14,6 +14,8 @@ from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 from capcheck.summarizers.protocols import Summarizer
 
 ENGINES = ("local", "ray")
+# A second look costs about four scans of an image, so only the most doubtful get one.
+SECOND_LOOK_IMAGES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +87,11 @@ class Settings:
         """For the judge, in a whole audit."""
         further = sys.maxsize if self.row_budget == "all" else self.row_budget or 0
         return self.judge_budget + int(further)
+
+    @property
+    def most_second_looks(self) -> int | None:
+        """Images, for each source."""
+        return None if self.row_budget == "all" else SECOND_LOOK_IMAGES
 
     def stored(self) -> dict[str, Any]:
         """For the run's record. Models are recorded apart, as a SPEC may hold a password."""

@@ -13,8 +13,12 @@ SECONDS_BETWEEN_LINES = 15
 SECONDS_WORTH_A_LINE = 1
 
 Advance = Callable[[int], None]
+Watcher = Callable[[int, int | None], object]
+"""Takes the steps done so far, and their total."""
 
 _shown: ContextVar[bool] = ContextVar("progress_shown", default=False)
+_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("progress_watchers", default=())
+_seconds_aside: ContextVar[float] = ContextVar("progress_seconds_aside", default=0.0)
 
 
 @contextmanager
@@ -27,6 +31,36 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
+def is_shown() -> bool:
+    return _shown.get()
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher` at each step of all that is tracked within the block, shown or not."""
+    token = _watchers.set((*_watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        _watchers.reset(token)
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """For work that is done once, such as loading a model. It is unwatched, and slows no pace."""
+    token, before, started = _watchers.set(()), _seconds_aside.get(), time.monotonic()
+    try:
+        yield
+    finally:
+        _seconds_aside.set(before + time.monotonic() - started)
+        _watchers.reset(token)
+
+
+def work_clock() -> float:
+    """Seconds that leave out all that was done `aside`."""
+    return time.monotonic() - _seconds_aside.get()
+
+
 def say(message: str) -> None:
     if _shown.get():
         print(printable_line(message), file=sys.stderr, flush=True)
@@ -35,11 +69,23 @@ def say(message: str) -> None:
 @contextmanager
 def track(title: str, total: int | None = None) -> Iterator[Advance]:
     """Yield a function that takes the number of steps just done."""
-    if not _shown.get():
-        yield lambda steps: None
-        return
-    with (_bar if sys.stderr.isatty() else _lines)(title, total) as advance:
+    watchers, done = _watchers.get(), 0
+    display = (_bar if sys.stderr.isatty() else _lines) if _shown.get() else _unshown
+    with display(title, total) as show:
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done += steps
+            show(steps)
+            for watcher in watchers:
+                watcher(done, total)
+
         yield advance
+
+
+@contextmanager
+def _unshown(title: str, total: int | None) -> Iterator[Advance]:
+    yield lambda steps: None
 
 
 @contextmanager
@@ -64,7 +110,7 @@ def _bar(title: str, total: int | None) -> Iterator[Advance]:
 @contextmanager
 def _lines(title: str, total: int | None) -> Iterator[Advance]:
     started = printed = time.monotonic()
-    done = 0
+    done, began = 0, work_clock()
 
     def advance(steps: int) -> None:
         nonlocal done, printed
@@ -76,7 +122,7 @@ def _lines(title: str, total: int | None) -> Iterator[Advance]:
         if total is None:
             say(f"{title}: {done:,}")
         else:
-            left = timedelta(seconds=round((now - started) / done * max(total - done, 0)))
+            left = timedelta(seconds=round((work_clock() - began) / done * max(total - done, 0)))
             say(f"{title}: {done:,}/{total:,}, {left} left")
 
     yield advance

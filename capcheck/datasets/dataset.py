@@ -12,6 +12,7 @@ from typing import Any, Self
 from capcheck.core.errors import BadImage
 from capcheck.core.types import Sample
 from capcheck.datasets import guard, storage
+from capcheck.datasets.counting import about_how_many
 from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
 from capcheck.datasets.labelling import labelled, own_id
@@ -57,6 +58,7 @@ class Dataset:
         self._by_name = {source.name: source for source in sources}
         self._roots = list(dict.fromkeys(source.root for source in sources))
         self._chosen: list[Collection[int]] | None = None
+        self._counted: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +87,13 @@ class Dataset:
         hints = [source.size_hint for source in self._sources]
         total = None if None in hints else sum(filter(None, hints))
         most = (columns * rows for rows in (self.options.limit, self.options.sample) if rows)
-        return min(filter(None, (self.total_rows or columns * (total or 0), *most)), default=None)
+        known = self.total_rows or columns * (total or 0) or self._counted
+        return min(filter(None, (known, *most)), default=None)
+
+    def count_ahead(self) -> None:
+        """Spend a moment on a `size_hint` for files that do not state their size."""
+        if self._chosen is None and any(one.size_hint is None for one in self._sources):
+            self._counted = about_how_many(self._sources, max(len(self.options.caption_columns), 1))
 
     def samples(self) -> Iterator[Sample]:
         if self.options.sample or self._chosen is not None:

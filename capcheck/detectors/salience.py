@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from capcheck.core.progress import track
+from capcheck.core.progress import aside, track
 from capcheck.core.wording import with_article
 from capcheck.models.encoder import Encoder
 from capcheck.profiles.profile import Profile
@@ -34,7 +34,7 @@ class Salience:
     def background(self) -> np.ndarray:
         """The vocabulary's vectors."""
         words, parts = self.profile.vocabulary, []
-        with track("Embedding the vocabulary", len(words)) as advance:
+        with aside(), track("Embedding the vocabulary", len(words)) as advance:
             for start in range(0, len(words), TEXTS_PER_STEP):
                 parts.append(self.embed(words[start : start + TEXTS_PER_STEP]))
                 advance(len(parts[-1]))

@@ -4,12 +4,12 @@ import logging
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from capcheck.core.errors import CapcheckError
-from capcheck.core.progress import say
+from capcheck.core.progress import aside, say
 from capcheck.core.text import digest
 from capcheck.models.cache import Cache
 from capcheck.models.runtime import is_out_of_memory
@@ -23,10 +23,12 @@ class Checkpoint:
     name: str
     revision: str
 
-    def loading(self, expected: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def loading(self, expected: str) -> Iterator[None]:
         """Wrap the calls that load this checkpoint. `expected` says what kind of model fits."""
         say(f"Loading {self.name} (it is downloaded on first use)")
-        return explained(self.spec, expected)
+        with aside(), explained(self.spec, expected):
+            yield
 
     def check_once(self, cache: Cache, role: str, load: Callable[[], object]) -> None:
         """Prove that this checkpoint loads, unless it is known to."""

@@ -1,6 +1,7 @@
 """Builds `report.html` from a run's folder, with no model and no dataset."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path, PurePath
 
@@ -28,23 +29,30 @@ def write_report(
 
     With a `review`, the verdict and the false shares follow its decisions.
     """
-    write_atomic(run.report, _page(run, images, policy, review))
+    thumbnails = load_thumbnails(run) if images else None
+    write_atomic(run.report, page(run, thumbnails, "report.html.j2", policy, review))
     return run.report
 
 
-def _page(run: Run, images: bool, policy: PolicyLike, review: Path | None) -> str:
+def page(
+    run: Run,
+    thumbnails: Mapping[str, bytes] | None,
+    template: str,
+    policy: PolicyLike = None,
+    review: Path | None = None,
+    **context: object,
+) -> str:
     decided = None if review is None else read_review(review, run)
     shares = shares_of(run, decided)
-    commands = commands_for(run, policy, review, images)
-    thumbnails = load_thumbnails(run) if images else {}
-    album = Album(thumbnails)
+    commands = commands_for(run, policy, review, thumbnails is not None)
+    album = Album(thumbnails or {})
     rows = Rows(run)
     galleries = {pattern.id: rows.galleries(pattern, album) for pattern in run.patterns}
     browsed = rows.for_browser()
     layout = image_map(run, {row["key"] for row in browsed})
     points = layout.points if layout else []
     return render(
-        "report.html.j2",
+        template,
         record=run.record,
         finished=run.finished,
         commands=commands,
@@ -80,6 +88,7 @@ def _page(run: Run, images: bool, policy: PolicyLike, review: Path | None) -> st
             "points": points,
             "pictures": album.take_rest(item["key"] for item in browsed + points),
         },
+        **context,
     )
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import polars as pl
 
@@ -29,8 +30,44 @@ MOST_JUDGED = 2_000
 READERS = 4
 
 
+class Thumbnails:
+    """Makes each picture once, however many pages an audit writes."""
+
+    def __init__(self, read_image: Callable[[str], bytes]) -> None:
+        self._read_image = read_image
+        self._made: dict[str, tuple[int, bytes]] = {}
+
+    def of(self, run: Run, any_size: bool = False) -> dict[str, bytes]:
+        """By image key. With `any_size`, one that was made to another size will do."""
+
+        def make(job: tuple[Any, ...]) -> tuple[int, bytes] | None:
+            key, _, most_bytes = job
+            if (made := self._made.get(key)) and (any_size or made[0] == most_bytes):
+                return made
+            webp = _thumbnail(self._read_image, *job)
+            return (most_bytes, webp) if webp else None
+
+        jobs, wanted = _jobs(run), {}
+        with ThreadPoolExecutor(READERS) as pool, track("Making thumbnails", len(jobs)) as advance:
+            for (key, _, _), made in zip(jobs, pool.map(make, jobs), strict=True):
+                advance(1)
+                if made:
+                    wanted[key] = made
+        self._made = wanted
+        return {key: webp for key, (_, webp) in wanted.items()}
+
+    def save(self, run: Run) -> None:
+        file = io.BytesIO()
+        pl.DataFrame(list(self.of(run).items()), schema=SCHEMA, orient="row").write_parquet(file)
+        write_atomic(run.path / THUMBNAILS, file.getvalue())
+
+
 def save_thumbnails(run: Run, read_image: Callable[[str], bytes]) -> None:
-    """Store the pictures of the rows on the page, of the judge's random sample and of the map."""
+    Thumbnails(read_image).save(run)
+
+
+def _jobs(run: Run) -> list[tuple[Any, ...]]:
+    """Key, image and most bytes for the page's rows, the judge's random sample and the map."""
     rows = _distinct(shown_rows(run))
     judged = _images_of(run, run.answers.filter(purpose="sample"), rows).head(MOST_JUDGED)
     large = pl.concat([rows, judged])
@@ -42,17 +79,7 @@ def save_thumbnails(run: Run, read_image: Callable[[str], bytes]) -> None:
     jobs = [(*row, pictures.LARGEST_BYTES) for row in large.head(sharp).rows()]
     jobs += [(*row, row_bytes) for row in large.slice(sharp).rows()]
     jobs += [(*row, map_bytes) for row in points.rows()]
-
-    stored = []
-    with ThreadPoolExecutor(READERS) as pool, track("Making thumbnails", len(jobs)) as advance:
-        made = pool.map(lambda job: _thumbnail(read_image, *job), jobs)
-        for (key, _, _), webp in zip(jobs, made, strict=True):
-            advance(1)
-            if webp:
-                stored.append((key, webp))
-    file = io.BytesIO()
-    pl.DataFrame(stored, schema=SCHEMA, orient="row").write_parquet(file)
-    write_atomic(run.path / THUMBNAILS, file.getvalue())
+    return jobs
 
 
 def load_thumbnails(run: Run) -> dict[str, bytes]:

@@ -29,6 +29,8 @@ from capcheck.runs.record import (
 
 RECORD = "audit.json"
 REPORT = "report.html"
+# Where an audit reports while it works, if `REPORT` belongs to an earlier one.
+FIRST_REPORT = "report-incomplete.html"
 THUMBNAILS = "thumbnails.parquet"
 LOCK = ".capcheck.lock"
 TABLES = {
@@ -207,6 +209,7 @@ def writing_run(folder: Path) -> Iterator[None]:
     try:
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
+        (folder / FIRST_REPORT).unlink(missing_ok=True)
         _mark_unfinished(folder)
         try:
             yield
@@ -234,7 +237,7 @@ def _mark_unfinished(folder: Path) -> None:
 def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]) -> Run:
     """Write the results. The record goes last, so it never describes another audit's tables."""
     _write_record(folder, RunRecord())
-    for stale in (REPORT, THUMBNAILS):
+    for stale in (REPORT, FIRST_REPORT, THUMBNAILS):
         (folder / stale).unlink(missing_ok=True)
     for name, schema in TABLES.items():
         table = tables.get(name, pl.DataFrame(schema=schema))

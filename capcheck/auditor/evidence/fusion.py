@@ -1,5 +1,6 @@
 """All that has been observed of each claim, and the probability that follows from it."""
 
+import copy
 import math
 from collections.abc import Collection, Mapping
 
@@ -69,6 +70,12 @@ class Evidence:
         """All that a source has observed so far. `trust` says how to read its answers."""
         self._seen[source] = seen.select(SEEN.names()).cast(SEEN)
         self._trust[source] = trust or self.profile.unfitted.trust
+
+    def copy(self) -> "Evidence":
+        """What is added to the copy leaves this one as it is."""
+        twin = copy.copy(self)
+        twin._seen, twin._trust = dict(self._seen), dict(self._trust)
+        return twin
 
     def features(self, without: Collection[str] = ()) -> pl.DataFrame:
         claims = self._claims

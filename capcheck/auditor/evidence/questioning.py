@@ -108,6 +108,17 @@ class Panel:
         listed = pl.when(pl.col("pattern").is_in(patterns)).then("pattern")
         return pl.DataFrame(self._log, schema=ANSWERS).with_columns(listed)
 
+    def heard(self) -> pl.DataFrame:
+        """The answers about whole images, with those that `ask` has yet to return."""
+        keys = self._images.table["image_key"]
+        rows = [
+            (keys[position], concept, answer.probability)
+            for ((position, concept), close), answer in self._answers.items()
+            if not close
+        ]
+        schema = {"image_key": pl.String, "concept": pl.String, "value": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
+
     def _put(self, queries: Sequence[Query], close: bool) -> None:
         pictures = self._images.pictures([query.position for query in queries])
         pairs = list(zip(pictures, queries, strict=True))

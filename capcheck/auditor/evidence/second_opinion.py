@@ -50,6 +50,12 @@ class SecondOpinion:
         seen = answers.with_columns(measure=pl.lit(SHOWN), value="probability")
         self._evidence.add(JudgeSource.name, seen, self._trust)
 
+    def preview(self, evidence: Evidence) -> None:
+        """Add every answer so far to a copy of the evidence, even in the midst of a step."""
+        if not self._settings.judge_detects:
+            seen = self.panel.heard().with_columns(measure=pl.lit(SHOWN))
+            evidence.add(JudgeSource.name, seen, self._trust)
+
     def ask_at_random(self) -> None:
         share = int(SAMPLE_SHARE * self._settings.judge_budget)
         with self.panel.spending("Checking a random sample", min(share, self._left)):
