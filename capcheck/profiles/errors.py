@@ -141,7 +141,7 @@ def measure_errors(claims: pl.DataFrame) -> ErrorRates | None:
     """
     known = claims.drop_nulls(["p_false", "false"])
     sides = [known.filter(pl.col("false").cast(pl.Boolean) == false) for false in (False, True)]
-    answered = [side["answer"].count() for side in sides]
+    answered = sides[0]["answer"].count(), sides[1]["answer"].count()
     if min(answered) < FEWEST_MEASURED:
         return None
     true, false = map(_measure, sides)
