@@ -15,7 +15,7 @@ import capcheck
 from tests import world
 from tests.vendors import DROP, HTML, KEY, Raw, Say, error, serving
 
-SENTENCE = "In images of kitchens, captions mention a bottle that is not there."
+ADVICE = {"explanation": "Kitchens often hold one.", "prompt_line": "Name only what you see."}
 ROWS = 80
 BUDGET = 150
 AUDIT_IN_A_PROCESS = """
@@ -31,7 +31,7 @@ main(sys.argv[1:])
 
 def toy_model(asked):
     if "trigger_names" in asked.prompt:
-        return Say(json.dumps({"trigger_names": ["kitchen"], "sentence": SENTENCE}))
+        return Say(json.dumps({"trigger_names": ["kitchen"], **ADVICE}))
     seen = world.seen_in(asked.images[0].convert("L").convert("RGB"))
     if "Statements:" not in asked.prompt:
         named = set(world.named_in(asked.prompt))
@@ -81,7 +81,8 @@ def repeats(server):
 def test_a_fifth_of_requests_failing_changes_no_result(server, audit, cli, tmp_path, monkeypatch):
     clean = finished(cli(*audit("clean", "anthropic:toy")), tmp_path / "clean")
     (pattern,) = clean.confirmed
-    assert (pattern.claim, pattern.trigger, pattern.summary) == ("bottle", "kitchen", SENTENCE)
+    assert (pattern.claim, pattern.trigger) == ("bottle", "kitchen")
+    assert pattern.commentary.explanation == ADVICE["explanation"]
     assert set(clean.samples["status"].eq("flagged").arg_true()) == audit.planted
     assert clean.record.models["judge"].input_tokens == 100 * len(server.asked)
 

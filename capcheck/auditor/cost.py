@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from capcheck.auditor.evidence.calibration import PAID_SHUFFLED_PAIRS
-from capcheck.auditor.patterns.describe import SUMMARIZED
+from capcheck.auditor.patterns.explain import SUMMARIZED
 from capcheck.auditor.settings import Settings
 from capcheck.claims.extraction import RuleExtractor, read_captions
 from capcheck.core.errors import BadImage
@@ -24,7 +24,7 @@ from capcheck.models.budget import Tokens
 from capcheck.models.chat import Request
 from capcheck.models.endpoint import is_hosted, parse_endpoint
 from capcheck.models.tokens import Size, image_tokens, text_tokens
-from capcheck.summarizers.language_model import COUNTER_EXAMPLES, EXAMPLES, summary_request
+from capcheck.summarizers.language_model import EXAMPLES, is_worth_trying, summary_request
 from capcheck.summarizers.protocols import Evidence, Example
 
 MEASURED_ROWS = 100  # enough for means within about a tenth
@@ -103,7 +103,7 @@ def estimate_cost(dataset: Dataset, settings: Settings) -> Forecast:
         question = Request(_QUESTION, (survey.items[0].picture,), CHOICES)
         uses.append(_use("judge", judge, questions, [question], survey, settings))
         notes.append("The judge's figure is its budget. A small or clean dataset needs less.")
-    if summarizer:
+    if summarizer and is_worth_trying(summarizer):
         summary = _summary(survey.items[0])
         uses.append(_use("summarizer", summarizer, SUMMARIZED, [summary], survey, settings))
         notes.append(f"The summarizer's figure is for its limit of {SUMMARIZED} patterns.")
@@ -189,7 +189,8 @@ def _summary(item: Item) -> Request:
     start, end = item.parsed.sentences[0]
     example = Example(item.picture, item.caption[start:end])
     pattern = Pattern(id="", claim="bottle", trigger="kitchen", status="confirmed", rows=0)
-    return summary_request(Evidence(pattern, [example] * EXAMPLES, [example] * COUNTER_EXAMPLES))
+    examples = [example] * EXAMPLES
+    return summary_request(Evidence(pattern, examples, examples, [item.picture] * EXAMPLES))
 
 
 def _spec(model: object, off: str) -> str | None:

@@ -20,7 +20,7 @@ from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel
 from capcheck.profiles.profile import Profile, default_profile, read_profile
 from capcheck.profiles.sight import Sight
-from capcheck.summarizers.language_model import ChatSummarizer
+from capcheck.summarizers.language_model import ChatSummarizer, is_worth_trying
 from capcheck.summarizers.protocols import Summarizer
 
 
@@ -82,7 +82,8 @@ def load_models(settings: Settings, cache: Cache) -> Models:
     judge_spec = judge if isinstance(judge, str) else None
     summarizer = judge_spec if settings.summarizer is None else settings.summarizer
     if isinstance(summarizer, str):
-        summarizer = None if summarizer == "template" else ChatSummarizer(chat(summarizer))
+        wanted = summarizer != "template" and is_worth_trying(summarizer)
+        summarizer = ChatSummarizer(chat(summarizer)) if wanted else None
     if isinstance(judge, str):
         judge = ChatJudge(chat(judge))
     extractor = chat(settings.extractor) if settings.extractor is not None else None

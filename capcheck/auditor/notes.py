@@ -167,13 +167,6 @@ def notes_on_models(record: RunRecord) -> Iterator[Note]:
             text="The probabilities come from this detector's thresholds, and were not fitted to "
             "labels. Review the report's random sample for a share that does not rest on them.",
         )
-    confirmed = [pattern for pattern in record.patterns if pattern.status == "confirmed"]
-    if "summarizer" in record.models and any(p.summary_source == "template" for p in confirmed):
-        yield Note(
-            code="template",
-            text="Where the language model gave no summary that kept to the evidence, a template "
-            "was used.",
-        )
     if (extractor := record.models.get("extractor")) and extractor.sends_to:
         yield Note(
             code="captions_sent",

@@ -31,7 +31,7 @@ from capcheck.auditor.notes import (
     notes_on_turned_images,
     notes_on_untested,
 )
-from capcheck.auditor.patterns.describe import summarize
+from capcheck.auditor.patterns.explain import explain, match_examples_to_verdicts
 from capcheck.auditor.patterns.image_map import ImageMap
 from capcheck.auditor.patterns.members import members_of, pattern_shifts
 from capcheck.auditor.patterns.search import PatternSearch
@@ -181,8 +181,7 @@ class Audit:
             trials = [finding.trial for finding in findings]
             evidence.shifts = pattern_shifts(trials, evidence.claims())
         with self._timing("summarize"):
-            if self.models.summarizer:
-                summarize(findings, self.models.summarizer, scores)
+            self.record.notes += explain(findings, self.models.summarizer, scores)
         self._map(image_map)
         self.record.patterns = [finding.pattern for finding in findings]
         self.record.notes += notes_on_untested(search.untested)
@@ -194,6 +193,7 @@ class Audit:
         answers = self._panel.table(listed) if self._panel else ANSWERS.to_frame()
         self.tables["answers"] = answers
         results = verdicts.decide(scores, evidence, fused, members_of(trials))
+        match_examples_to_verdicts(record.patterns, results.claims)
         shares = estimate_false_shares(evidence, fused, scores.samples, answers)
         record.false_claim_share, record.false_share = shares.claims, shares.captions
         record.false_claim_share_after_repair = shares.after_repair

@@ -45,7 +45,9 @@ def _retract(out: Path | None, dry_run: bool | None) -> None:
     help="A capable chat model to split captions into claims. [default: word lists]",
 )
 @click.option(
-    "--summarizer", metavar="SPEC|template", help="Words the patterns. [default: the judge]"
+    "--summarizer",
+    metavar="SPEC|template",
+    help="Proposes triggers and explains the patterns, if it is able to. [default: the judge]",
 )
 @click.option(
     "--judge-budget", type=COUNT, metavar="N", help="Most questions for the judge. [default: 600]"

@@ -83,6 +83,17 @@ class Trigger(BaseModel):
     """Sample ids of such rows."""
 
 
+class Commentary(BaseModel):
+    """What a summarizer made of a pattern. Its words are its own, and nothing has checked them."""
+
+    model: str
+    explanation: str | None = None
+    prompt_line: str | None = None
+    """To add to the captioning prompt."""
+    proposals: dict[str, bool] = {}
+    """Its names for a trigger, and whether each passed the test."""
+
+
 class Pattern(BaseModel):
     """A false claim that recurs, with the visual features that go with it, if any."""
 
@@ -116,6 +127,7 @@ class Pattern(BaseModel):
     belongs_to: list[Home] = []
     summary: str = ""
     summary_source: Literal["template", "model"] = "template"
+    commentary: Commentary | None = None
     with_trigger: Prevalence | None = None
     """Over all images when there is no trigger."""
     without_trigger: Prevalence | None = None
@@ -130,3 +142,8 @@ class Pattern(BaseModel):
     """Sample ids of rows that make the claim and are right."""
     unaffected: list[str] = []
     """Sample ids of rows that have the trigger and do not make the claim."""
+
+    def named_triggers(self) -> list[str]:
+        """The name of each trigger that has one, in a run of any release."""
+        names = [self.trigger, *(trigger.name for trigger in self.triggers)]
+        return [name for name in dict.fromkeys(names) if name]

@@ -1,5 +1,7 @@
 """Turning a concept back into English, for prompts and summaries."""
 
+from collections.abc import Iterable
+
 # Nouns that take no article.
 _MASS = frozenset(
     """bacon bamboo bread broccoli cattle cereal cheese clothing coffee corn cream dirt equipment
@@ -22,3 +24,9 @@ def with_article(phrase: str) -> str:
     vowel = phrase[:1] in "aeiou" and not phrase.startswith(("uni", "ute", "uk", "eu"))
     vowel = vowel or phrase.startswith(("ADC", "MRI", "X-"))
     return f"{'an' if vowel else 'a'} {phrase}"
+
+
+def any_of(phrases: Iterable[str]) -> str:
+    """As in: a dog, an apple or snow."""
+    *others, last = [with_article(phrase) for phrase in phrases] or [""]
+    return f"{', '.join(others)} or {last}" if others else last

@@ -91,7 +91,7 @@ def _patterns(run: Run) -> Iterator[str]:
         yield f"{count(len(run.confirmed), 'confirmed pattern')}:"
         for rank, pattern in enumerate(run.confirmed[:MOST_PATTERNS], 1):
             yield f"  {rank}. {pattern_sentence(pattern)}"
-            yield f"     {_evidence(pattern)}"
+            yield from (f"     {line}" for line in (_evidence(pattern), *_commentary(pattern)))
         if len(run.confirmed) > MOST_PATTERNS:
             yield f"  and {len(run.confirmed) - MOST_PATTERNS} more in the report."
     elif run.record.alignment.status == "failed":
@@ -99,7 +99,7 @@ def _patterns(run: Run) -> Iterator[str]:
     else:
         yield "No systematic error was confirmed."
     if suspected := [pattern for pattern in run.patterns if pattern.status == "suspected"]:
-        names = ", ".join(map(pattern_name, suspected[:MOST_PATTERNS]))
+        names = "; ".join(map(pattern_name, suspected[:MOST_PATTERNS]))
         more = len(suspected) - MOST_PATTERNS
         yield f"Suspected, not confirmed: {names}{f' and {more} more' if more > 0 else ''}."
 
@@ -108,4 +108,13 @@ def _evidence(pattern: Pattern) -> str:
     facts = [count(pattern.rows, "row")]
     if rate := pattern.false_rate:
         facts.append(f"false in about {percent(rate.estimate)} ({percent_range(rate)})")
+    if pattern.witness:
+        facts.append(f"confirmed by the {pattern.witness}")
     return ", ".join([*facts, f"id {pattern.id}"])
+
+
+def _commentary(pattern: Pattern) -> Iterator[str]:
+    if (said := pattern.commentary) and said.explanation:
+        yield f"The summarizer's words, unchecked: “{said.explanation}”"
+    if said and said.prompt_line:
+        yield f"The summarizer's line for your captioning prompt: “{said.prompt_line}”"

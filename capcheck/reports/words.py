@@ -5,7 +5,7 @@ import re
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Interval, Pattern
 from capcheck.core.groups import group_label
-from capcheck.core.wording import with_article
+from capcheck.core.wording import any_of, with_article
 
 
 def percent(share: float) -> str:
@@ -47,7 +47,11 @@ def claim_name(concept: str, kind: str) -> str:
 def pattern_name(pattern: Pattern) -> str:
     """A label that asserts nothing, so that it suits a dismissed pattern too."""
     claim = f"“{claim_name(pattern.claim, pattern.kind)}”"
-    return f"{claim} in images with {with_article(pattern.trigger)}" if pattern.trigger else claim
+    if pattern.instead_of and not pattern.everywhere:
+        return f"{claim} in place of {with_article(pattern.instead_of)}"
+    if not (shown := any_of(pattern.named_triggers())):
+        return claim
+    return f"{claim}{', especially' * pattern.everywhere} in images with {shown}"
 
 
 def pattern_sentence(pattern: Pattern) -> str:

@@ -1,99 +1,105 @@
-"""A chat model as the summarizer. What it writes is checked before it is passed on."""
+"""A chat model as the summarizer. It proposes triggers and gives advice, and states no fact."""
 
 import json
 import re
 from collections.abc import Iterable
+from functools import cached_property, partial
 
-from capcheck.claims.kinds import kind_of
-from capcheck.core.findings import Pattern
-from capcheck.core.wording import with_article
-from capcheck.models.chat import UNANSWERED, ChatModel, Request
+from PIL import Image
+
+from capcheck.core.text import digest
+from capcheck.core.types import Picture
+from capcheck.models.chat import ChatModel, Request
 from capcheck.models.prompts import object_schema, render_prompt
-from capcheck.summarizers.faithful import is_faithful
+from capcheck.models.specs import DEFAULT_JUDGE
+from capcheck.models.unusable import CUT_OFF, MALFORMED
 from capcheck.summarizers.protocols import Evidence, Summary
+from capcheck.summarizers.template import template_summary
 
-EXAMPLES = 4
-COUNTER_EXAMPLES = 2
-SUMMARY_TOKENS = 200
+EXAMPLES, SPARED, COUNTER_EXAMPLES = 4, 2, 1
+SUMMARY_TOKENS, TRIAL_TOKENS = 300, 32
 MOST_NAMES = 3
-# A model that cannot write JSON is probably small and on a CPU, where each image takes seconds.
-SMALL_EXAMPLES = 2
-NAME_TOKENS = 8
-SENTENCE_TOKENS = 32
+# A model whose first replies are so many unusable ones is asked no more.
+PATIENCE = 2
 
+_TEXT = {"type": "string"}
 _SCHEMA = object_schema(
-    trigger_names={"type": "array", "items": {"type": "string"}},
-    sentence={"type": "string"},
+    trigger_names={"type": "array", "items": _TEXT}, explanation=_TEXT, prompt_line=_TEXT
 )
 _NAME = re.compile(r"(?:an? |the )?([a-z]+(?:[ -][a-z]+){0,2})\.?")
-_NOT_A_NAME = re.compile(r"\b(yes|no|none|nothing|unknown|both|is|are|image|photo|picture)s?\b")
+_NOT_A_NAME = re.compile(r"\b(yes|no|none|nothing|unknown|both|is|are)\b|^(image|photo|picture)s?$")
+_UNUSABLE = (MALFORMED, CUT_OFF)
+
+
+def is_worth_trying(spec: str) -> bool:
+    """The default judge fails the trial, and most audits should not pay to learn that."""
+    return spec != DEFAULT_JUDGE
 
 
 class ChatSummarizer:
+    most_examples = EXAMPLES
+
     def __init__(self, model: ChatModel) -> None:
         self.model = model
         self.info = model.info
-        self._structured = model.writes_json
+        self._usable = self._unusable = 0
 
     def summarize(self, evidence: Evidence) -> Summary:
-        if not evidence.examples:
+        hopeless = self._unusable >= PATIENCE and not self._usable
+        if not evidence.examples or hopeless or not self._is_able:
             return Summary()
-        draft = self._in_one_request(evidence) if self._structured is not False else None
-        draft = draft or self._in_small_steps(evidence)
-        pattern = evidence.pattern
-        sentence = " ".join((draft.sentence or "").split())
-        kept = _may_be_stated(pattern) and is_faithful(sentence, pattern.claim, pattern.trigger)
-        return Summary(sentence if kept else None, _names(draft.trigger_names, pattern.claim))
-
-    def _in_one_request(self, evidence: Evidence) -> Summary | None:
-        """None if the model turns out not to write JSON."""
         (reply,) = self.model.complete([summary_request(evidence)])
-        if reply.error is None:
-            self._structured = True
-            return Summary(**json.loads(reply.text))
-        if self._structured is None and not reply.error.startswith(UNANSWERED):
-            self._structured = False
-            return None
-        return Summary()
+        if reply.error is not None:
+            self._unusable += reply.error.startswith(_UNUSABLE)
+            return Summary()
+        self._usable += 1
+        said = json.loads(reply.text)
+        return Summary(None, _names(said.pop("trigger_names"), evidence.pattern.claim), **said)
 
-    def _in_small_steps(self, evidence: Evidence) -> Summary:
-        pattern = evidence.pattern
-        pictures = tuple(example.picture for example in evidence.examples[:SMALL_EXAMPLES])
-        naming = render_prompt(__package__, "name_trigger.txt", several=len(pictures) > 1)
-        rewording = render_prompt(
-            __package__,
-            "reword.txt",
-            claim=with_article(pattern.claim),
-            trigger=pattern.trigger and with_article(pattern.trigger),
-        )
-        requests = [Request(naming, pictures, max_tokens=NAME_TOKENS)]
-        if _may_be_stated(pattern):
-            requests.append(Request(rewording, max_tokens=SENTENCE_TOKENS))
-        name, *rest = self.model.complete(requests)
-        # Small models often hand the fact back unchanged. That is not their summary.
-        own = [reply.text for reply in rest if reply.text.lower() not in rewording.lower()]
-        return Summary(own[0] if own else None, [name.text])
+    @cached_property
+    def _is_able(self) -> bool:
+        """One easy case, once for each model. A server can force valid JSON from any model."""
+        if self.model.writes_json:
+            return True
+        request = trial_request()
+        failed = digest("failed trial", self.model.key(request))
+        if self.model.cache.get(failed) is not None:
+            return False
+        (reply,) = self.model.complete([request])
+        if reply.error is None:
+            said = json.loads(reply.text)
+            return "red" in said["shared"].lower() and "blue" in said["other"].lower()
+        if reply.error.startswith(_UNUSABLE):  # the cache keeps no errors itself
+            self.model.cache.put("marker", failed, b"")
+        return False
 
 
 def summary_request(evidence: Evidence) -> Request:
-    examples = evidence.examples[:EXAMPLES]
+    examples, spared = evidence.examples[:EXAMPLES], evidence.spared[:SPARED]
     counter_examples = evidence.counter_examples[:COUNTER_EXAMPLES]
     prompt = render_prompt(
         __package__,
         "summarize.txt",
-        claim=evidence.pattern.claim,
-        absence=kind_of(evidence.pattern.kind).denies,
-        trigger=evidence.pattern.trigger,
+        error=template_summary(evidence.pattern),
         examples=examples,
+        spared=spared,
         counter_examples=counter_examples,
     )
-    pictures = tuple(example.picture for example in (*examples, *counter_examples))
-    return Request(prompt, pictures, schema=_SCHEMA, max_tokens=SUMMARY_TOKENS)
+    wrong, right = ([one.picture for one in own] for own in (examples, counter_examples))
+    return Request(prompt, (*wrong, *spared, *right), schema=_SCHEMA, max_tokens=SUMMARY_TOKENS)
 
 
-def _may_be_stated(pattern: Pattern) -> bool:
-    """Only the template can hedge a suspicion, or word a false denial without turning it round."""
-    return pattern.status == "confirmed" and not kind_of(pattern.kind).denies
+def trial_request() -> Request:
+    """The task in small: tell what some of several pictures share, and follow a format."""
+    pictures = tuple(
+        Picture(f"trial {colour}", partial(Image.new, "RGB", (224, 224), colour))
+        for colour in ("red", "blue", "red")
+    )
+    prompt, schema = (
+        render_prompt(__package__, "trial.txt"),
+        object_schema(shared=_TEXT, other=_TEXT),
+    )
+    return Request(prompt, pictures, schema=schema, max_tokens=TRIAL_TOKENS)
 
 
 def _names(proposed: Iterable[str], claim: str) -> list[str]:

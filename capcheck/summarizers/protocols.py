@@ -22,17 +22,23 @@ class Evidence:
     """Rows in which the claim is false."""
     counter_examples: Sequence[Example]
     """Rows in which the same claim is true."""
+    spared: Sequence[Picture] = ()
+    """Images whose captions could have had the error, and do not make the claim."""
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
     sentence: str | None = None
-    """The error in plain words, with no numbers."""
+    """Takes the place of capcheck's own sentence, unless it holds a digit."""
     trigger_names: Sequence[str] = ()
-    """Names for what the pictures share. The encoder re-scores each before it is used."""
+    """Names for what the pictures share. Each is tested on images that were not shown."""
+    explanation: str | None = None
+    """Why a captioner might err so. It is shown as the summarizer's words, as is the next."""
+    prompt_line: str | None = None
+    """A line to add to the captioning prompt."""
 
 
 class Summarizer(Protocol):
-    """Puts a pattern into words. It may also have `info` (`ModelInfo`)."""
+    """Looks at a confirmed pattern. It may also have `info` (`ModelInfo`) and `most_examples`."""
 
     def summarize(self, evidence: Evidence) -> Summary: ...

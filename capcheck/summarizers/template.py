@@ -1,18 +1,33 @@
-"""A pattern in one sentence, with no model."""
+"""A pattern in one sentence, written by code from what was tested."""
 
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Pattern
-from capcheck.core.wording import with_article
+from capcheck.core.wording import any_of, with_article
 
 _HEDGES = {"confirmed": "", "suspected": "may ", "dismissed": "seemed to "}
 
 
 def template_summary(pattern: Pattern) -> str:
-    error = kind_of(pattern.kind).error(pattern.claim)
-    statement = f"captions {_HEDGES[pattern.status]}{error}."
+    hedge, shown = _HEDGES[pattern.status], any_of(pattern.named_triggers())
+    error = hedge + kind_of(pattern.kind).error(pattern.claim)
     if pattern.instead_of:
-        said, shown = with_article(pattern.claim), with_article(pattern.instead_of)
-        return f"When the image shows {shown}, captions {_HEDGES[pattern.status]}call it {said}."
-    if pattern.trigger is None:
-        return f"Across the dataset, {statement}"
-    return f"When the image shows {with_article(pattern.trigger)}, {statement}"
+        said, real = with_article(pattern.claim), with_article(pattern.instead_of)
+        if pattern.everywhere:
+            return f"Across the dataset, captions {error}, most often in place of {real}."
+        return f"When the image shows {real}, captions {hedge}claim {said} instead."
+    if shown and not pattern.everywhere:
+        return f"When the image shows {shown}, captions {error}.{_ties(pattern)}"
+    if shown:
+        return f"Captions {error}, especially when the image shows {shown}.{_ties(pattern)}"
+    if pattern.triggers:
+        return f"Captions {error}, especially in a group of look-alike images."
+    return f"Across the dataset, captions {error}."
+
+
+def _ties(pattern: Pattern) -> str:
+    return "".join(
+        f" These images cannot tell {with_article(one.name)} from {any_of(one.tied)} as the "
+        "trigger."
+        for one in pattern.triggers
+        if one.name and one.tied
+    )

@@ -51,21 +51,21 @@ WORDINGS = [
         ("position", "dog", "left"),
         "dog on the left",
         "Is there a dog on the left side of the image?",
-        "put the dog on the left",
+        "wrongly put the dog on the left",
         ["dog on the right"],
     ),
     (
         ("count", "person", "three"),
         "three people",
         "Are there exactly three people in the image?",
-        "count three people",
+        "wrongly count three people",
         ["one person", "four people", "many people"],
     ),
     (
         ("count", "bus", "several"),
         "several buses",
         "Are there two or more buses in the image?",
-        "count several buses",
+        "wrongly count several buses",
         ["one bus"],
     ),
     (
@@ -86,14 +86,14 @@ WORDINGS = [
         ("attribute", "fire truck", "red and white"),
         "red and white fire truck",
         "Is there a red and white fire truck in the image?",
-        "call the fire truck red and white",
+        "wrongly call the fire truck red and white",
         ["blue fire truck"],
     ),
     (
         ("action", "dog", "sitting"),
         "dog sitting",
         "Is there a dog sitting in the image?",
-        "wrongly describe a dog sitting",
+        "wrongly say that the dog is sitting",
         ["dog running"],
     ),
 ]
@@ -113,7 +113,7 @@ def test_a_relation_keeps_its_second_thing():
     kind = KINDS["relation"]
     claim = kind.between("cat", "in front of", "oven")
     assert kind.question(claim.concept) == "Is there a cat in front of an oven in the image?"
-    assert kind.error(claim.concept) == "say that the cat is in front of the oven"
+    assert kind.error(claim.concept) == "wrongly say that the cat is in front of the oven"
     assert [(one.concept, one.value) for one in kind.rivals(claim)] == [
         ("cat behind oven", "behind")
     ]

@@ -1,26 +1,19 @@
-"""Step 6: turn each claim's trials into one pattern, and put it into words."""
+"""Step 6: turn each claim's trials into one pattern."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.confirm import is_unanswered
 from capcheck.auditor.patterns.trial import Trial
-from capcheck.auditor.patterns.triggers import MOST_NAMES, Contrast, Test, TriggerSearch
+from capcheck.auditor.patterns.triggers import Contrast, Test, TriggerSearch
 from capcheck.auditor.patterns.triggers import Trigger as Found
-from capcheck.auditor.scan.scores import Scores
-from capcheck.core.errors import CapcheckError
 from capcheck.core.findings import Pattern, Trigger
-from capcheck.core.progress import track
 from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.summarizers.protocols import Evidence, Example, Summarizer, Summary
-from capcheck.summarizers.template import template_summary
 
 EXAMPLES, COUNTER_EXAMPLES, TRIGGER_EXAMPLES = 12, 6, 6
-SUMMARIZED = 10
 _ORDER = {"confirmed": 0, "suspected": 1, "dismissed": 2}
 
 
@@ -29,16 +22,6 @@ class Finding:
     trial: Trial
     pattern: Pattern
     search: TriggerSearch
-
-    def test_trigger(self, phrases: Sequence[str], seen: Collection[str] = ()) -> Trigger | None:
-        """The best of some proposed triggers, if one passes the test that any other must.
-
-        `seen` are the ids of the rows that their proposer looked at, which cannot test them.
-        """
-        contrast = self.trial.extent.candidate.contrast
-        units = self.trial.group.mentions.filter(pl.col("sample_id").is_in(list(seen)))["unit"]
-        found = self.search.test(contrast.among(~np.isin(contrast.units, units)), phrases)
-        return named_trigger(found, contrast) if found else None
 
 
 def one_for_each_claim(trials: Sequence[Trial]) -> list[Trial]:
@@ -65,7 +48,7 @@ def describe(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> Fin
     for one in found:
         triggers.append(named_trigger(one, contrast, candidate.contrast))
         contrast = contrast.among(~one.first.has)
-    false_rows, true_rows = _examples(trial)
+    false_rows, true_rows = telling_mentions(trial)
     tally = trial.tally
     unproven = trial.questions and (trial.present.no or not trial.questions.present)
     blind = trial.yields or (unproven and not trial.sees_it and 2 * tally.no > trial.drawn)
@@ -97,7 +80,6 @@ def describe(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> Fin
         counter_examples=true_rows["sample_id"].to_list(),
         unaffected=extent.unaffected,
     )
-    pattern.summary = template_summary(pattern)
     return Finding(trial, pattern, search)
 
 
@@ -123,25 +105,6 @@ def nameless_trigger(has: np.ndarray, test: Test, left: Contrast, whole: Contras
     )
 
 
-def summarize(findings: Sequence[Finding], summarizer: Summarizer, scores: Scores) -> None:
-    """Let a language model word the confirmed patterns. It cannot change their rows or ids."""
-    chosen = [one for one in findings if one.pattern.status == "confirmed"][:SUMMARIZED]
-    with track("Summarizing", len(chosen)) as advance:
-        for finding in chosen:
-            pattern, images = finding.pattern, finding.search.images
-            shown = [_quote(rows, scores, images) for rows in _examples(finding.trial)]
-            summary = summarizer.summarize(Evidence(pattern.model_copy(deep=True), *shown))
-            if not isinstance(summary, Summary):
-                raise CapcheckError("A summarizer's summarize() must return a Summary.")
-            if summary.sentence and not any(map(str.isdigit, summary.sentence)):
-                pattern.summary, pattern.summary_source = summary.sentence, "model"
-            names = [name.strip().lower() for name in summary.trigger_names if name.strip()]
-            if pattern.trigger and (passed := finding.test_trigger(names)):
-                terms = [*pattern.trigger_terms[:2], *passed.terms, *pattern.trigger_terms[2:]]
-                pattern.trigger_terms = list(dict.fromkeys(terms))[:MOST_NAMES]
-            advance(1)
-
-
 def _instead_of(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> str | None:
     """A trigger that is like the claim, and that the captions leave out where they make it."""
     candidate = trial.extent.candidate
@@ -157,7 +120,7 @@ def _instead_of(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> 
     return terms[0] if terms else candidate.rival
 
 
-def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
+def telling_mentions(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Mentions that are false and mentions that are true, those that the witness saw first."""
     answers = trial.docket.answers[trial.group]
     judged = pl.DataFrame(
@@ -175,15 +138,3 @@ def _examples(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
         false.sort(truth.is_null(), -pl.col("p_false"), maintain_order=True).head(EXAMPLES),
         true.sort("p_false", maintain_order=True).head(COUNTER_EXAMPLES),
     )
-
-
-def _quote(mentions: pl.DataFrame, scores: Scores, images: Images) -> list[Example]:
-    rows = mentions.join(scores.claims, on="claim_id", maintain_order="left").join(
-        scores.samples, left_on="sample_id", right_on="id", maintain_order="left", suffix="_row"
-    )
-    pictures = images.pictures(rows["position"].to_numpy())
-    spans = rows.select("caption", "sentence_start", "sentence_end").iter_rows()
-    return [
-        Example(picture, caption[start:end])
-        for picture, (caption, start, end) in zip(pictures, spans, strict=True)
-    ]

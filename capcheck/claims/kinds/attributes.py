@@ -34,7 +34,7 @@ class Attribute(Kind):
         size = next((at for at, word in enumerate(parts[:-1]) if not _is_quality(word)), -1)
         if not parts[:size]:
             return super().error(concept)
-        return f"call the {' '.join(parts[size:])} {' '.join(parts[:size])}"
+        return f"wrongly call the {' '.join(parts[size:])} {' '.join(parts[:size])}"
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
         if cut := details.without_dress(sentence, first, last):

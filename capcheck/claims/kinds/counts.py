@@ -82,7 +82,7 @@ class Count(Kind):
         return f"{opening} {exactly}{concept} in the image?"
 
     def error(self, concept: str) -> str:
-        return f"count {concept}"
+        return f"wrongly count {concept}"
 
     def cut(self, sentence: Sentence, first: int, last: int) -> cuts.Cut | None:
         return details.without_count(sentence, first, last) or super().cut(sentence, first, last)

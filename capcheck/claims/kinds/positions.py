@@ -43,7 +43,7 @@ class Position(Kind):
         return super().question(concept)
 
     def error(self, concept: str) -> str:
-        return f"put the {concept}"
+        return f"wrongly put the {concept}"
 
     def rests_on(self, concept: str, thing: str) -> bool:
         return any(concept == self.concept(thing, side) for side in SIDES)

@@ -84,7 +84,7 @@ class Relation(Kind):
         if not (found := parts(concept)):
             return super().error(concept)
         subject, value, other = found
-        return f"say that the {subject} {be(subject)} {value} the {other}"
+        return f"wrongly say that the {subject} {be(subject)} {value} the {other}"
 
     def rests_on(self, concept: str, thing: str) -> bool:
         return thing in (parts(concept) or ())[::2]
