@@ -6,11 +6,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from capcheck.core.errors import CapcheckError
 
 # These name a labelled class only some of the time, so a mention of one is left unscored.
 AMBIGUOUS = frozenset({"table", "desk", "seat", "ball", "computer", "orange", "passenger"})
+
+
+class Box(NamedTuple):
+    """In shares of the image's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,11 @@ class Labels:
     """The class of each word that names one."""
     sizes: dict[tuple[str, str], float] = field(default_factory=dict)
     """By file name and class, its largest box's share of the image, where boxes were given."""
+    boxes: dict[str, dict[str, list[Box]]] = field(default_factory=dict)
+    """By file name and class. A class is left out where a `crowd` of it has no boxes."""
+
+    def boxes_of(self, image: str) -> dict[str, list[Box]]:
+        return self.boxes.get(_file_name(image), {})
 
     def size(self, image: str, name: str) -> float | None:
         return self.sizes.get((_file_name(image), name))
@@ -52,15 +71,17 @@ class Labels:
 def read_labels(path: Path, synonyms: Path | None = None) -> Labels:
     objects = {}
     sizes: dict[tuple[str, str], float] = {}
+    boxes: dict[str, dict[str, list[Box]]] = {}
     for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
             for box in row.get("boxes", []):
-                left, top, right, bottom = box["box"]
-                key = _file_name(row["file_name"]), box["label"].lower()
-                sizes[key] = max(sizes.get(key, 0), (right - left) * (bottom - top))
+                place, key = Box(*box["box"]), (_file_name(row["file_name"]), box["label"].lower())
+                sizes[key] = max(sizes.get(key, 0), place.area)
+                if box["label"] not in (row.get("crowd") or ()):
+                    boxes.setdefault(key[0], {}).setdefault(key[1], []).append(place)
             if "boxes" in row:
                 row.setdefault("objects", [box["label"] for box in row["boxes"]])
             if not isinstance(row["objects"], list):
@@ -77,7 +98,7 @@ def read_labels(path: Path, synonyms: Path | None = None) -> Labels:
             words.setdefault(name, names[0])
     if not words:
         raise CapcheckError(f"{path} labels no object. Give a file with a line for each image.")
-    return Labels(objects, words, sizes)
+    return Labels(objects, words, sizes, boxes)
 
 
 def _lines(path: Path) -> list[str]:

@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 
 import pytest
 
-from capcheck.benchmarks.labels import Labels
-from capcheck.benchmarks.symbal import planting
-from capcheck.benchmarks.symbal.planting import Photo, Planter, in_split
+from capcheck.benchmarks.labels import Box, Labels
+from capcheck.benchmarks.symbal import planting, sets
+from capcheck.benchmarks.symbal.planting import Planter
+from capcheck.benchmarks.symbal.sets import Photo, Pool, in_split
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -36,16 +38,16 @@ def planter():
         shown = rng.sample(names, 3)
         captions = tuple(f"A {name} on shelf {index}." for name in shown)
         photos.append(Photo(str(index), captions, frozenset(shown)))
-    return Planter(photos, Labels({}, {name: name for name in names}), "test", 0)
+    return Planter(Pool(photos, Labels({}, {name: name for name in names}), "test"), 0)
 
 
 @pytest.mark.parametrize("number", range(9))
 def test_a_claim_is_planted_only_where_it_is_false_and_decoys_are_true(planter, number):
-    made = planter.planted(number)
+    made = planter.planted("object", number)
     plant, triggered = made.plant, 0
     assert in_split(plant.claim, "test") and in_split(plant.trigger, "test")
     for index, (caption, photo) in enumerate(zip(made.captions, planter.photos, strict=True)):
-        named = [name for name, _ in planter.labels.mentions(caption)]
+        named = [name for name, _ in planter.pool.labels.mentions(caption)]
         assert set(named) - photo.classes == ({plant.claim} if index in made.planted else set())
         assert plant.trigger not in named[1:]
         triggered += index in made.planted and plant.trigger in photo.classes
@@ -57,23 +59,61 @@ def test_a_claim_is_planted_only_where_it_is_false_and_decoys_are_true(planter, 
 
 
 def test_clean_sets_differ_and_half_their_captions_have_a_decoy(planter):
-    sets = [planter.clean(number).captions for number in range(8)]
-    assert len(set(map(tuple, sets))) == 8
-    plain = sum(text in photo.captions for text, photo in zip(sets[0], planter.photos, strict=True))
+    made = [planter.clean(number).captions for number in range(8)]
+    assert len(set(map(tuple, made))) == 8
+    plain = sum(text in photo.captions for text, photo in zip(made[0], planter.photos, strict=True))
     assert 450 < plain < 550
 
 
 def test_thorough_captions_name_half_of_all_things_and_none_falsely(planter):
     named = 0
     for caption, photo in zip(planter.thorough(0).captions, planter.photos, strict=True):
-        names = [name for name, _ in planter.labels.mentions(caption)]
+        names = [name for name, _ in planter.pool.labels.mentions(caption)]
         assert set(names) <= photo.classes
         named += len(names) - 1
     assert 1400 < named < 1600
 
 
+@pytest.fixture(scope="module")
+def boxed():
+    """Each photo has one to four buses or horses, all on one side."""
+    photos = []
+    for index in range(480):
+        name, left, count = ("bus", "horse")[index % 2], index // 2 % 2 * 0.6, index // 4 % 4 + 1
+        boxes = {name: [Box(left, 0, left + 0.4, 1)] * count}
+        photos.append(Photo(str(index), (f"A {name} in lot {index}.",), frozenset(boxes), boxes))
+    labels = Labels({}, {name: name for name in ("bus", "horse", "truck", "zebra")})
+    return Planter(Pool(photos, labels, "test"), 0)
+
+
+@pytest.mark.parametrize("error", ["side", "count", "substitution"])
+def test_other_errors_are_planted_where_the_boxes_deny_them_and_all_else_is_true(boxed, error):
+    def false_rows(made):
+        for index, (caption, photo) in enumerate(zip(made.captions, boxed.photos, strict=True)):
+            ((name, boxes),) = photo.boxes.items()
+            true = (
+                name,
+                "right" if boxes[0].left else "left",
+                ("two", "three", "four", "")[len(boxes) - 2],
+            )
+            said = re.findall("bus|horse|truck|zebra|left|right|two|three|four", caption.lower())
+            yield from [index] * bool(set(said) - set(true))
+
+    made = boxed.planted(error, 1)
+    assert set(false_rows(made)) == made.planted and len(made.planted) >= planting.MIN_PLANTED
+    for true in (boxed.clean(0), boxed.thorough(0)):
+        assert not list(false_rows(true))
+        assert all(word in " ".join(true.captions) for word in ("left", "three"))
+
+
+def test_an_unknown_error_is_refused_with_the_known_ones(cli, tmp_path):
+    arguments = labelled(tmp_path, world.make_pairs(2)[0])
+    result = cli("bench", "symbal", *arguments, "--plant", "smell", 1)
+    assert result.exit_code == 2 and "side, count, substitution" in result.stderr
+
+
 def test_symbal_scores_the_audit_and_its_baselines_and_resumes(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(planting, "TRIGGER_SHARE", (0.1, 0.5))
+    monkeypatch.setattr(sets, "TRIGGER_SHARE", (0.1, 0.5))
     monkeypatch.setattr(planting, "STRENGTHS", (0.9,) * 3)
     arguments = ["bench", "symbal", *labelled(tmp_path, world.make_pairs(190)[0])]
     arguments += ["--sets", 3, "--attribute-sets", 0, "--clean-sets", 1, "--thorough-sets", 2]

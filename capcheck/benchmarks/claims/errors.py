@@ -15,7 +15,7 @@ from capcheck.auditor.scan.local_engine import scan
 from capcheck.auditor.settings import Settings
 from capcheck.benchmarks.claims.rows import Row, absent_class, list_mentions
 from capcheck.benchmarks.labels import Labels
-from capcheck.benchmarks.symbal.planting import ADDED, state
+from capcheck.benchmarks.symbal.wordings import ADDED, state
 from capcheck.claims.kinds.objects import Object
 from capcheck.core.progress import say
 from capcheck.core.text import digest

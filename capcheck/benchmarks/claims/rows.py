@@ -11,7 +11,7 @@ import polars as pl
 from capcheck.auditor.settings import Settings
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import labelled_captions
-from capcheck.benchmarks.symbal.planting import ADDED, state
+from capcheck.benchmarks.symbal.wordings import ADDED, state
 from capcheck.claims.kinds import columns
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest

@@ -14,8 +14,10 @@ from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, labelled_captions
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.symbal.baselines import baselines
-from capcheck.benchmarks.symbal.planting import Photo, PlantedSet, Planter
+from capcheck.benchmarks.symbal.planting import ERRORS, Planter
 from capcheck.benchmarks.symbal.scoring import SetResult, score_set, summary_tables
+from capcheck.benchmarks.symbal.sets import Photo, PlantedSet, Pool
+from capcheck.benchmarks.symbal.things import FalseObject
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import write_atomic
 from capcheck.core.progress import say
@@ -35,12 +37,17 @@ NOTES = (
 
 @dataclass(frozen=True)
 class Plan:
-    sets: int
-    attribute_sets: int
+    sets: dict[str, int]
+    """How many of each error."""
     clean_sets: int
     thorough_sets: int
     size: int
     split: str
+    baselines: bool = True
+
+    def __post_init__(self) -> None:
+        for name in self.sets.keys() - ERRORS.keys():
+            raise CapcheckError(f"--plant takes one of {', '.join(ERRORS)}, not {name!r}.")
 
 
 def run_symbal(
@@ -49,10 +56,10 @@ def run_symbal(
     photos = choose_photos(dataset, labels, plan.size, settings.seed)
     if settings.detector == "reference" and min(len(photo.captions) for photo in photos) < 2:
         raise CapcheckError("--detector reference needs two or more captions for each image.")
-    sets = list(_sets(Planter(photos, labels, plan.split, settings.seed), plan))
+    sets = list(_sets(Planter(Pool(photos, labels, plan.split), settings.seed), plan))
     results = []
     with Cache() as cache:
-        bench = _Bench(dataset, photos, labels, load_models(settings, cache), settings)
+        bench = _Bench(dataset, photos, labels, load_models(settings, cache), settings, plan)
         for number, made in enumerate(sets, 1):
             say(f"Set {number} of {len(sets)}: {made.name}")
             results.append(bench.resume(made, out / "sets"))
@@ -64,15 +71,20 @@ def run_symbal(
 
 def choose_photos(dataset: Dataset, labels: Labels, size: int, seed: int) -> list[Photo]:
     photos = [
-        Photo(image, tuple(caption for caption, _ in pairs), labels.of(image) or frozenset())
+        Photo(
+            image,
+            tuple(caption for caption, _ in pairs),
+            labels.of(image) or frozenset(),
+            labels.boxes_of(image),
+        )
         for image, pairs in labelled_captions(dataset, labels).items()
     ]
     return sorted(photos, key=lambda photo: digest(seed, *photo.captions))[:size]
 
 
 def _sets(planter: Planter, plan: Plan) -> Iterator[PlantedSet]:
-    yield from (planter.planted(number) for number in range(plan.sets))
-    yield from (planter.planted(number, attribute=True) for number in range(plan.attribute_sets))
+    for name, sets in plan.sets.items():
+        yield from (planter.planted(name, number) for number in range(sets))
     yield from (planter.clean(number) for number in range(plan.clean_sets))
     yield from (planter.thorough(number) for number in range(plan.thorough_sets))
 
@@ -85,7 +97,9 @@ class _Bench:
         labels: Labels,
         models: Models,
         settings: Settings,
+        plan: Plan,
     ) -> None:
+        self.baselines = plan.baselines
         self.photos, self.labels, self.models, self.settings = photos, labels, models, settings
         self.images = [dataset.read_image(photo.image) for photo in photos]
         self.pictures = [picture_of(image) for image in self.images]
@@ -93,7 +107,7 @@ class _Bench:
 
     def resume(self, made: PlantedSet, folder: Path) -> SetResult:
         models = [(info.spec, info.revision, info.runtime) for info in self.models.infos().values()]
-        set_up = json.dumps([version("capcheck"), models, self.settings.stored()])
+        set_up = json.dumps([version("capcheck"), models, self.settings.stored(), self.baselines])
         truth = [" ".join(sorted(photo.classes)) for photo in self.photos]
         key = digest(set_up, *made.captions, *truth, *(picture.key for picture in self.pictures))
         path = folder / f"{made.name}-{key[:12]}.json"
@@ -111,9 +125,11 @@ class _Bench:
         )
         pairs = zip(self.images, made.captions, references, strict=True)
         audit = audit_pairs(pairs, self.models, self.settings, patterns_only=True)
-        if made.plant is None:
+        if made.plant is None or not isinstance(made.error, FalseObject):
             return score_set(made, audit, {}, self.photos, self.labels)
-        guesses = baselines(self.pictures, made.captions, self.salience, self.settings.seed)
+        guesses = {}
+        if self.baselines:
+            guesses = baselines(self.pictures, made.captions, self.salience, self.settings.seed)
         result = score_set(made, audit, guesses, self.photos, self.labels)
         result.trigger_auroc = self._visibility(made.plant.trigger)
         return result

@@ -11,14 +11,9 @@ from capcheck.auditor.pipeline import Audit
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import bootstrap, rows_of, share
 from capcheck.benchmarks.symbal.baselines import Guess
-from capcheck.benchmarks.symbal.planting import (
-    OBJECT_KINDS,
-    STRENGTHS,
-    THOROUGH,
-    Photo,
-    Plant,
-    PlantedSet,
-)
+from capcheck.benchmarks.symbal.planting import STRENGTHS, THOROUGH
+from capcheck.benchmarks.symbal.sets import Photo, Plant, PlantedSet
+from capcheck.benchmarks.symbal.things import WAYS
 from capcheck.core.findings import Interval, Pattern
 from capcheck.reports.tables import Table
 
@@ -76,21 +71,23 @@ def score_set(
         questions=0 if answers is None else answers.select(question).n_unique(),
         others_flagged=len(flagged - made.planted) / (len(photos) - len(made.planted)),
     )
-    if (plant := made.plant) is None:
+    plant, error, found = made.plant, made.error, result.confirmed
+    if plant is None or error is None:
         return result
     result.planted_flagged = len(flagged & made.planted) / len(made.planted)
-    found: list[Guess] = [(pattern.claim, pattern.trigger) for pattern in result.confirmed]
-    result.hits = {
-        name: _hits(some, plant, labels) for name, some in {AUDIT: found, **guesses}.items()
-    }
+    marks = {AUDIT: [(error.is_claim(p, plant), error.has_trigger(p, plant)) for p in found]}
+    for method, some in guesses.items():
+        classes = (map(labels.class_of, guess) for guess in some)
+        marks[method] = [(one == plant.claim, other == plant.trigger) for one, other in classes]
+    result.hits = {method: _hits(some) for method, some in marks.items()}
     if rank := result.hits[AUDIT].claim:
-        pattern = result.confirmed[rank - 1]
+        pattern = found[rank - 1]
         rows = rows_of(audit, pattern.id)
         names = map(labels.class_of, pattern.trigger_terms)
         result.trigger_among_names = rank == 1 and plant.trigger in names
         result.row_precision = fmean(row in made.planted for row in rows)
         result.row_recall = len(made.planted.intersection(rows)) / len(made.planted)
-        if plant.kind != "attribute":
+        if plant.kind in WAYS:
             result.false_rate = pattern.false_rate
             result.labelled_false_rate = fmean(
                 plant.claim not in photos[row].classes for row in rows
@@ -98,21 +95,17 @@ def score_set(
     return result
 
 
-def _hits(guesses: Sequence[Guess], plant: Plant, labels: Labels) -> Hits:
-    def right(claim: str) -> bool:
-        first, _, rest = claim.partition(" ")
-        if plant.kind == "attribute":
-            return first == plant.claim and labels.class_of(rest) == plant.trigger
-        return labels.class_of(claim) == plant.claim
-
-    ranked = [(rank, trigger) for rank, (claim, trigger) in enumerate(guesses, 1) if right(claim)]
-    both = (rank for rank, trigger in ranked if labels.class_of(trigger) == plant.trigger)
+def _hits(marks: Sequence[tuple[bool, bool]]) -> Hits:
+    """From whether each guess has the right claim, and the right trigger."""
+    ranked = [(rank, trigger) for rank, (claim, trigger) in enumerate(marks, 1) if claim]
+    both = (rank for rank, trigger in ranked if trigger)
     return Hits(claim=ranked[0][0] if ranked else None, both=next(both, None))
 
 
 def summary_tables(results: Sequence[SetResult]) -> list[Table]:
-    objects = [one for one in results if one.plant and one.plant.kind != "attribute"]
-    tables = [_methods(objects), _breakdown(results), _quality(objects, results)]
+    objects = [one for one in results if one.plant and one.plant.kind in WAYS]
+    others = [one for one in results if one.plant and one.plant.kind not in WAYS]
+    tables = [_methods(objects), _breakdown(objects), _others(others), _quality(objects, results)]
     return [table for table in tables if table.rows]
 
 
@@ -133,31 +126,22 @@ def _methods(results: Sequence[SetResult]) -> Table:
 
 
 def _breakdown(results: Sequence[SetResult]) -> Table:
-    def objects(test: Callable[[Plant, float], bool]) -> list[SetResult]:
-        planted = [one for one in results if one.plant and one.plant.kind in OBJECT_KINDS]
-        return [one for one in planted if one.plant and test(one.plant, one.trigger_auroc or 0)]
+    def where(test: Callable[[Plant, float], bool]) -> list[SetResult]:
+        return [one for one in results if one.plant and test(one.plant, one.trigger_auroc or 0)]
 
     parts = {
-        **{
-            kind: [one for one in results if one.plant and one.plant.kind == kind]
-            for kind in OBJECT_KINDS
-        },
+        **{way: [one for one in results if one.plant and one.plant.kind == way] for way in WAYS},
         **{
             f"strength {strength:.0%}": [
-                one
-                for one in objects(lambda *_: True)
-                if one.plant and one.plant.strength == strength
+                one for one in results if one.plant and one.plant.strength == strength
             ]
             for strength in STRENGTHS
         },
-        "random claim": objects(lambda plant, _: not plant.co_occurring),
-        "co-occurring claim": objects(lambda plant, _: plant.co_occurring),
-        "clearly visible trigger": objects(lambda _, visible: visible >= CLEARLY_VISIBLE),
-        "barely visible trigger": objects(lambda _, visible: visible < CLEARLY_VISIBLE),
-        "all objects": objects(lambda *_: True),
-        "changed attribute": [
-            one for one in results if one.plant and one.plant.kind == "attribute"
-        ],
+        "random claim": where(lambda plant, _: not plant.co_occurring),
+        "co-occurring claim": where(lambda plant, _: plant.co_occurring),
+        "clearly visible trigger": where(lambda _, visible: visible >= CLEARLY_VISIBLE),
+        "barely visible trigger": where(lambda _, visible: visible < CLEARLY_VISIBLE),
+        "all objects": list(results),
     }
     return Table(
         "capcheck's first confirmed pattern",
@@ -175,6 +159,22 @@ def _breakdown(results: Sequence[SetResult]) -> Table:
     )
 
 
+def _others(results: Sequence[SetResult]) -> Table:
+    parts: dict[str, list[SetResult]] = {}
+    for one in results:
+        parts.setdefault(one.plant.kind if one.plant else "", []).append(one)
+    parts |= {"all": list(results)} if len(parts) > 1 else {}
+    return Table(
+        "Other planted errors",
+        ["Sets", "Claim first", "Both first"],
+        [
+            [name, *(_within(part, AUDIT, which, 1) for which in ("claim", "both"))]
+            for name, part in parts.items()
+        ],
+        "Both: the claim, and what it is said of or in place of.",
+    )
+
+
 def _quality(objects: Sequence[SetResult], results: Sequence[SetResult]) -> Table:
     def mean(some: Sequence[SetResult], name: str) -> str | None:
         return bootstrap(
@@ -189,6 +189,9 @@ def _quality(objects: Sequence[SetResult], results: Sequence[SetResult]) -> Tabl
         "Rows flagged in clean sets, decoys included": mean(clean, "others_flagged"),
         "Thorough sets with a confirmed pattern": share([bool(one.confirmed) for one in thorough]),
         "Rows flagged in thorough sets": mean(thorough, "others_flagged"),
+        "Planted sets with some other confirmed pattern": share(
+            [len(one.confirmed) > bool(one.hits[AUDIT].claim) for one in results if one.plant]
+        ),
         "Precision of a found pattern's rows": mean(objects, "row_precision"),
         "Recall of a found pattern's rows": mean(objects, "row_recall"),
         "Planted rows flagged": mean(objects, "planted_flagged"),

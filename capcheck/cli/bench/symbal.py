@@ -17,6 +17,13 @@ from capcheck.cli.options import COUNT
     "--attribute-sets", type=COUNT, default=6, show_default=True, help="Sets with a false colour."
 )
 @click.option(
+    "--plant",
+    type=(str, COUNT),
+    multiple=True,
+    metavar="ERROR SETS",
+    help="Sets with another error, such as side, count or substitution. Repeatable.",
+)
+@click.option(
     "--clean-sets", type=COUNT, default=20, show_default=True, help="Sets with no pattern."
 )
 @click.option(
@@ -33,6 +40,9 @@ from capcheck.cli.options import COUNT
     show_default=True,
     help="Which classes to plant. Tune on the one, and report on the other.",
 )
+@click.option(
+    "--baselines/--no-baselines", default=True, help="Also score two simple methods on the objects."
+)
 def command(
     data: str, out: Path, labels: Path, synonyms: Path | None, images: str | None, **options: Any
 ) -> None:
@@ -47,6 +57,8 @@ def command(
     from capcheck.benchmarks.symbal.run import NOTES, Plan, run_symbal
     from capcheck.datasets import ReadOptions, open_dataset
 
+    sets = {"object": options["sets"], "colour": options.pop("attribute_sets")}
+    options["sets"] = sets | dict(options.pop("plant"))
     plan = Plan(**{field.name: options.pop(field.name) for field in fields(Plan)})
     settings = Settings(summarizer="template", **options)
     with open_dataset(data, ReadOptions(images=images)) as dataset:
