@@ -56,9 +56,11 @@ def best_cut(feature: np.ndarray, outcome: np.ndarray, weights: np.ndarray, lowe
     hits, sizes = np.cumsum((weights * outcome)[order]), np.cumsum(weights[order]) + 1e-9
     fit = _binomial(hits, sizes) + _binomial(hits[-1] - hits, sizes[-1] - sizes + 1e-9)
     allowed = (hits / sizes > hits[-1] / sizes[-1]) & (feature[order] >= lowest)
-    return (
-        float(feature[order][np.where(allowed, fit, -np.inf).argmax()]) if allowed.any() else lowest
-    )
+    if not allowed.any():
+        return lowest
+    # Midway to the next, so that no rounding can move a unit across it.
+    last = int(np.where(allowed, fit, -np.inf).argmax())
+    return max(float(feature[order][last : last + 2].mean()), lowest)
 
 
 def _likelihood(fitted: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> np.ndarray:
