@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from capcheck.profiles.errors import ASSUMED, measure_errors
-from capcheck.stats.false_rates import discoveries, learned_prior
+from capcheck.stats.false_rates import LEAST_SURE, discoveries, learned_prior
 
 
 def confidence(rows, doubted, asked, noes, images=60, others=()):
@@ -19,7 +19,8 @@ def confidence(rows, doubted, asked, noes, images=60, others=()):
 def test_confidence_rises_with_noes_and_falls_where_small_things_could_explain_them():
     rising = [confidence(30, 30, 20, noes) for noes in (0, 8, 14, 20)]
     assert rising == sorted(rising) and rising[0] < 0.01 and rising[-1] > 0.99
-    assert confidence(30, 24, 12, 10, images=2000) < 0.8 < confidence(30, 24, 12, 10, images=40)
+    rare, common = (confidence(30, 24, 12, 10, images) for images in (2000, 40))
+    assert rare < 1 - LEAST_SURE < common
 
 
 def test_a_captioner_that_errs_on_other_things_is_believed_less():

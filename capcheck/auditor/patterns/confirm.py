@@ -78,7 +78,8 @@ def _wants_draws(trial: Trial) -> bool:
         return False  # it could not be confirmed
     if trial.confidence >= SETTLED and trial.borne_out:
         return trial.drawn < DRAWS_FOR_RATE and trial.sees_it
-    if 0 < tally.yes == trial.drawn or (trial.drawn >= DRAWS_FOR_RATE and not trial.borne_out):
+    fruitless = trial.drawn >= DRAWS_FOR_RATE and not trial.borne_out
+    if (fruitless or 0 < tally.yes == trial.drawn) and trial.confidence < 0.5:
         return False
     # While few answers are a yes, the evidence is still coming in.
     promising = trial.drawn < DRAWS_FOR_RATE and 3 * tally.yes <= trial.drawn
