@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1 \
+	TOKENIZERS_PARALLELISM=false
 
 .PHONY: setup demo test lint
 
@@ -13,8 +15,9 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/capcheck demo
 
+# A worker on each core. One may hold the real models, or a Ray cluster, so four is the most.
 test: setup
-	$(BIN)/python -m pytest
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ import pytest
 
 from capcheck.auditor.scan import ray_cluster
 
+pytestmark = pytest.mark.xdist_group("ray")
 USERS_OWN = {"http_proxy": None, "https_proxy": None, "no_proxy": "*", "NO_PROXY": "*"}
 
 

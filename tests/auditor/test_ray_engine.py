@@ -17,6 +17,8 @@ from capcheck.datasets import open_dataset
 from capcheck.models.hosted import Hosted
 from tests import world
 
+pytestmark = pytest.mark.xdist_group("ray")
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

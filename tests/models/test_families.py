@@ -16,6 +16,7 @@ from capcheck.models.runtime import Runtime
 from tests.models import tiny
 from tests.vendors import picture
 
+pytestmark = pytest.mark.xdist_group("local models")
 RED, BLUE = picture("red", (64, 48)), picture("blue", (64, 48))
 each_judge = pytest.mark.parametrize("family", tiny.JUDGES)
 

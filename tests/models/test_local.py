@@ -17,6 +17,7 @@ from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
 from tests import world
 from tests.models import tiny
 
+pytestmark = pytest.mark.xdist_group("local models")
 TINY = {
     "hidden_size": 32,
     "intermediate_size": 32,

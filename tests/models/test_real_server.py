@@ -14,6 +14,7 @@ from capcheck.models.load import load_chat
 from tests.models import tiny
 from tests.vendors import picture
 
+pytestmark = pytest.mark.xdist_group("local models")
 START_SECONDS = 300
 
 
