@@ -37,7 +37,8 @@ def toy_model(asked):
         named = set(world.named_in(asked.prompt))
         return Say("Yes" if named and named <= seen else "No")
     truths = [
-        name in seen for name in re.findall(r'^\d+\. .*: "(.*)"$', asked.prompt, re.MULTILINE)
+        set(world.named_in(name)) <= seen
+        for name in re.findall(r'^\d+\. .*: "(.*)"$', asked.prompt, re.MULTILINE)
     ]
     truths += [True, sum(truths) > len(truths) / 2]
     checks = [

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "patterns",
     multiple=True,
     metavar="ID",
-    help="Drop only this pattern's rows. May be repeated.",
+    help="Drop only this pattern's rows, or with --repair cut only its false claims. Repeatable.",
 )
 @click.option("--repair", is_flag=True, help="Cut the false words and keep the row, if possible.")
 @click.option(

@@ -1,6 +1,7 @@
 """Which rows the page shows. The audit stores their pictures, so the choice must not vary."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -38,6 +39,7 @@ class Gallery:
     examples: list[str]
     counter_examples: list[str]
     unaffected: list[str]
+    look_alikes: list[str]
 
 
 def gallery(pattern: Pattern) -> Gallery:
@@ -46,6 +48,7 @@ def gallery(pattern: Pattern) -> Gallery:
         pattern.examples[:examples],
         pattern.counter_examples[:counter_examples],
         pattern.unaffected[:unaffected],
+        [key for one in pattern.triggers if one.name is None for key in one.examples],
     )
 
 
@@ -111,7 +114,7 @@ def _in_galleries(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
     ids = [
         sample_id
         for shown in map(gallery, run.patterns)
-        for sample_id in shown.examples + shown.counter_examples + shown.unaffected
+        for sample_id in chain(*vars(shown).values())
     ]
     wanted = pl.DataFrame({"id": ids}, schema={"id": pl.String}).unique(maintain_order=True)
     return wanted.join(rows, on="id", maintain_order="left")

@@ -2,6 +2,7 @@
 
 import re
 
+from capcheck.auditor.evidence.close_up import has_halves
 from capcheck.claims.kinds import kind_of
 from capcheck.core.findings import Interval, Pattern
 from capcheck.core.groups import group_label
@@ -46,7 +47,8 @@ def claim_name(concept: str, kind: str) -> str:
 
 def pattern_name(pattern: Pattern) -> str:
     """A label that asserts nothing, so that it suits a dismissed pattern too."""
-    claim = f"“{claim_name(pattern.claim, pattern.kind)}”"
+    claim, quotes = re.subn('"(.*)"', r"“\1”", claim_name(pattern.claim, pattern.kind))
+    claim = claim if quotes else f"“{claim}”"
     if pattern.instead_of and not pattern.everywhere:
         return f"{claim} in place of {with_article(pattern.instead_of)}"
     if not (shown := any_of(pattern.named_triggers())):
@@ -63,3 +65,30 @@ def pattern_home(pattern: Pattern) -> str:
     """A sentence, if the pattern belongs to a group."""
     homes = [group_label(home.column, home.value) for home in pattern.belongs_to]
     return f"It belongs to {' and '.join(homes)}." if homes else ""
+
+
+def pattern_place(pattern: Pattern) -> str:
+    """What the images of `with_trigger` show. Empty if they are all images."""
+    swapped = None if pattern.everywhere else pattern.instead_of
+    return any_of([swapped] if swapped else pattern.named_triggers())
+
+
+def pattern_pool(pattern: Pattern) -> str:
+    """A sentence on the images that could have had the error."""
+    kind = kind_of(pattern.kind)
+    if pattern.subject:
+        return f"Among images whose captions name {with_article(pattern.subject)}."
+    if kind.denies:
+        return f"Among images that seem to show {with_article(pattern.claim)}."
+    if pattern.value:  # said of the whole picture
+        return "Among all images."
+    return "Among images that do not seem to show what is claimed."
+
+
+def pattern_method(pattern: Pattern) -> str:
+    """A sentence, if the witness was not simply asked about the claim."""
+    if pattern.witness == "encoder":
+        return "The judge was the detector here, and cannot confirm itself."
+    if pattern.witness == "judge" and has_halves(pattern.kind, pattern.value):
+        return "It was shown the claimed side and the other one apart."
+    return ""

@@ -204,14 +204,22 @@ def _decide_patterns(found: Findings, review: Review) -> Findings:
     rejected = [p.id for p in patterns if p.id in wrong and p.status != "dismissed"]
     pinned = review.ids("claim")
     # The audit gives each claim a verdict of its own only in the patterns that it confirmed.
-    promoted = [p.id for p in found.having("suspected") if p.id in right]
-    unsettled = in_patterns(promoted) & ~UNSUPPORTED & pl.col("judge").is_null()
+    promoted = [_in_doubt(p) for p in found.having("suspected") if p.id in right]
+    unsettled = pl.any_horizontal(False, *promoted) & ~UNSUPPORTED & pl.col("judge").is_null()
     reopened = pl.when(unsettled & ~among("claim_id", pinned))
     claims = found.claims.with_columns(
         verdict=reopened.then(pl.lit("unchecked")).otherwise("verdict"),
         p_false=reopened.then(None).otherwise("p_false"),
     )
     return Findings(found.samples, claims, patterns).without(rejected, pinned)
+
+
+def _in_doubt(pattern: Pattern) -> pl.Expr:
+    """The claims of a pattern, less those that seem true. The detector believes a substitution."""
+    true = among("sample_id", pattern.counter_examples)
+    if pattern.instead_of is None:
+        true |= (pl.col("verdict") == "supported") & pl.col("p_false").is_not_null()
+    return in_patterns([pattern.id]) & ~true
 
 
 def _decide_samples(found: Findings, original: pl.DataFrame, review: Review) -> Findings:

@@ -12,6 +12,7 @@ from capcheck.claims.repair.mentions import Edit, Mention
 from capcheck.runs.review import BROKEN, UNSUPPORTED, Findings, among, in_patterns
 
 Action = Literal["kept", "repaired", "dropped", "unaudited"]
+IN_A_PATTERN = "in a pattern"
 
 # The causes for which a row is unscored although nothing is known against its image.
 _CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English", "the extractor failed")
@@ -67,12 +68,16 @@ class RowActions:
         """These rows' claims, of which the false ones are those that a repair tries to cut."""
         return self._mentions(ids, self._is_false())
 
+    def with_false_claims(self) -> set[str]:
+        """The ids of the rows that a repair would try to cut."""
+        false = self.findings.claims.filter(self._is_false())
+        return set(false.select("sample_id").collect().to_series())
+
     def _targeted(self) -> pl.Expr:
         member = in_patterns(self.patterns)
         if self.only_patterns and not self.repair:
             return member & ~among("id", self.cleared)
-        false = self.findings.claims.filter(self._is_false()).select("sample_id").collect()
-        has_false = pl.col("id").is_in(false.to_series().implode())
+        has_false = among("id", self.with_false_claims())
         if self.only_patterns:
             return has_false | (member & pl.col("whole"))
         wrapped = (pl.col("style") == "subject") & (pl.col("defects").list.len() > 0) & self.repair
@@ -103,7 +108,7 @@ class RowActions:
         known["patterns"] = [key for key in row["patterns"] or () if key in self.patterns]
         kept = Entry(action="kept", reason=row["reason"], defects=row["defects"] or [], **known)
         doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
-        reason = row["reason"] or ("in a pattern" if kept.patterns else f"uncertain: {doubted}")
+        reason = row["reason"] or (IN_A_PATTERN if kept.patterns else f"uncertain: {doubted}")
         # A lone trigger word says nothing that could be false.
         if row["status"] == "unscored" and row["style"] != "subject":
             cause = f"unscored: {row['reason']}"
@@ -113,7 +118,7 @@ class RowActions:
             return kept
         if not self.repair:
             in_pattern = self.only_patterns or not row["reason"]
-            return _dropped(kept, "in a pattern" if in_pattern else f"flagged: {reason}")
+            return _dropped(kept, IN_A_PATTERN if in_pattern else f"flagged: {reason}")
         if row["whole"] and not self.never_drop:
             return _dropped(kept, f"flagged as a whole: {reason}")
         choices = [wanted, needed, []] if self.never_drop else [wanted, needed]

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from capcheck.core.types import ModelInfo
 from capcheck.datasets.names import listed
 from capcheck.decisions.export.rewriting import USED
-from capcheck.decisions.export.row_actions import Entry, RowActions
+from capcheck.decisions.export.row_actions import IN_A_PATTERN, Entry, RowActions
 from capcheck.decisions.export.trade import Trade
 from capcheck.runs.folder import Run
 from capcheck.runs.review import (
@@ -96,7 +96,17 @@ def _notes(run: Run, plan: RowActions, entries: list[Entry]) -> list[str]:
         ]
         if spared:
             notes.append(f"Look at the rows that only --never-drop kept: {listed(spared)}.")
-    suspected = found.samples.filter(in_patterns([p.id for p in found.having("suspected")]))
+    unchosen = [p.id for p in found.having("suspected") if p.id not in plan.patterns]
+    suspected = found.samples.filter(in_patterns(unchosen))
     if doubtful := len(set(suspected["id"]).intersection(entry.id for entry in kept)):
-        notes.append(f"{doubtful:,} kept rows are in suspected patterns. --pattern ID drops them.")
+        notes.append(
+            f"{doubtful:,} kept rows are in suspected patterns. --pattern ID --repair cuts their "
+            "doubtful claims."
+        )
+    if plan.only_patterns and not plan.repair:
+        dropped = {entry.id for entry in entries if entry.reason == IN_A_PATTERN}
+        if true := len(dropped - plan.with_false_claims()):
+            notes.append(
+                f"The claim seems true in {true:,} of the dropped rows. --repair keeps them."
+            )
     return notes
