@@ -1,7 +1,9 @@
 """True and false claims of every kind, to fit and test the reading of a claim's words on."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -31,14 +33,14 @@ def cases_by_kind(
 ) -> dict[str, list[Case]]:
     """A thing is moved to an image that lacks it. Any other claim gives way to a rival."""
     found: dict[str, list[Case]] = defaultdict(list)
+    others: dict[str, list[Case]] = defaultdict(list)
     for claim, own in zip(truth.claims, examples, strict=True):
-        cases = found[claim.kind]
         if kind_of(claim.kind).is_thing:
-            cases += _moved(claim, own, rng)
-        elif len(cases) < 2 * MOST_RIVALS and (rivals := kind_of(claim.kind).rivals(claim)):
-            for image in own.images[own.shown].tolist():
-                rival = rivals[int(rng.integers(len(rivals)))]
-                cases += [Case(image, claim, True), Case(image, rival, False)]
+            found[claim.kind] += _moved(claim, own, rng)
+        else:
+            others[claim.kind] += [Case(int(at), claim, True) for at in own.images[own.shown]]
+    for kind, true in others.items():
+        found[kind] = list(islice(_swapped(true, rng), 2 * MOST_RIVALS))
     return {
         kind: cases
         for kind, cases in found.items()
@@ -67,3 +69,19 @@ def _moved(claim: Claim, own: Examples, rng: np.random.Generator) -> list[Case]:
             for image in rng.choice(others, len(true))
         ),
     ]
+
+
+def _swapped(true: list[Case], rng: np.random.Generator) -> Iterator[Case]:
+    """Pairs of claims trade values. Each value is then as often false as true, so a model gains
+    nothing by knowing that most slices are axial."""
+    waiting: dict[str | None, list[tuple[Case, dict[str | None, Claim]]]] = defaultdict(list)
+    for one in (true[at] for at in rng.permutation(len(true))):
+        value = one.claim.value
+        rivals = {rival.value: rival for rival in kind_of(one.claim.kind).rivals(one.claim)}
+        queues = [waiting[other] for other in rivals]
+        if mutual := [queue for queue in queues if queue and value in queue[-1][1]]:
+            partner, theirs = max(mutual, key=len).pop()
+            yield from (one, Case(one.image, rivals[partner.claim.value], False))
+            yield from (partner, Case(partner.image, theirs[value], False))
+        else:
+            waiting[value].append((one, rivals))
