@@ -10,9 +10,9 @@ from typing import Any
 
 from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.settings import Settings
-from capcheck.calibrator.labels import LabelFile
+from capcheck.calibrator.labels import LabelColumns, LabelFile
 from capcheck.calibrator.learning import Options, learn
-from capcheck.calibrator.trusted import Trusted
+from capcheck.calibrator.trusted import Trusted, check_size
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import write_atomic
 from capcheck.core.progress import showing_progress
@@ -38,6 +38,7 @@ def calibrate(
     *,
     encoder: str = Settings.encoder,
     judge: str | Judge | None = Settings.judge,
+    extractor: str | None = None,
     hold_out_by: str | None = None,
     label_column: str | Sequence[str] = (),
     labels: PathLike | None = None,
@@ -70,6 +71,7 @@ def calibrate(
         encoder=encoder,
         judge=judge if judge_budget else None,
         summarizer="template",
+        extractor=extractor,
         judge_budget=judge_budget,
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         seed=seed,
@@ -89,12 +91,14 @@ def calibrate(
     )
     with showing_progress(progress), ExitStack() as stack:
         dataset = stack.enter_context(_open(data, reading, [] if file else columns))
+        check_size(dataset)
         models = load_models(settings, stack.enter_context(Cache()))
-        trusted = Trusted(models.scanner(settings).extractor)
-        trusted.add_dataset(dataset, hold_out_by, file or columns)
+        trusted = Trusted()
+        trusted.add_dataset(dataset, hold_out_by, file or LabelColumns(dataset, columns))
         for run, review in ((as_run(run), review) for run, review in reviews):
             trusted.add_review(run, review, stack.enter_context(reopen(run)), hold_out_by)
         options = Options(path.stem, hold_out_by, false_share, judge_budget, seed)
+        trusted.read_captions(models.scanner(settings).extractor)
         asked = models.judge.judge if models.judge else None
         profile = learn(trusted, models.encoder, asked, options)
         causes = Counter(reason.partition(":")[0] for reason in trusted.skipped)

@@ -13,6 +13,7 @@ from capcheck.core.text import digest
 from capcheck.core.types import Picture
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.salience import Salience
+from capcheck.detectors.scale import with_scale
 
 ReadImage = Callable[[str], bytes]
 
@@ -42,6 +43,9 @@ class Images:
         self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
         for block, views in self._views(np.arange(len(table))):
             self.vectors[block] = views[:, 0]
+            if not (block.start or self.profile.encoder.thresholds):
+                self.profile = with_scale(salience, views)
+                self.salience = Salience(salience.encoder, self.profile)
         self.unit = near_duplicates(self.vectors, self.profile.encoder)
         self.units = np.unique(self.unit)
 

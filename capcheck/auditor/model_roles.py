@@ -20,6 +20,7 @@ from capcheck.models.cache import Cache
 from capcheck.models.chat import ChatModel
 from capcheck.profiles.profile import Profile, default_profile, read_profile
 from capcheck.profiles.sight import Sight
+from capcheck.profiles.unfitted import unfitted_profile
 from capcheck.summarizers.language_model import ChatSummarizer, is_worth_trying
 from capcheck.summarizers.protocols import Summarizer
 
@@ -76,6 +77,8 @@ def load_models(settings: Settings, cache: Cache) -> Models:
     profile = default_profile()
     if settings.profile is not None:
         profile = read_profile(settings.profile, settings.encoder)
+    elif settings.encoder != profile.encoder.spec:
+        profile = unfitted_profile(settings.encoder)
     judge = None if settings.judge == "none" else settings.judge
     if profile.sight:
         judge = _measured_judge(judge, profile.sight, settings, cache)

@@ -125,7 +125,14 @@ def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
 
 
 def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> Iterator[Note]:
-    if not (sight := models.profile.sight):
+    sight = models.profile.sight
+    if models.judge and not models.judge.trust.fitted:
+        yield Note(
+            code="judge_unmeasured",
+            text="This judge was not measured beyond a few easy questions, so it is taken at its "
+            "word. `capcheck calibrate` measures what it sees, and how far to believe it.",
+        )
+    if sight is None:
         return
     unseen = claims.filter(pl.col("p_false").is_null()) if "p_false" in claims else claims
     if len(unseen):
@@ -150,10 +157,14 @@ def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> 
 
 def notes_on_models(record: RunRecord) -> Iterator[Note]:
     if record.calibration and record.calibration.source == "mismatched":
+        auroc = record.alignment.auroc
+        told = f" It tells captions from mismatched ones at AUROC {auroc:.2f}." if auroc else ""
         yield Note(
             code="calibration",
             text="This detector has no thresholds of its own, so they were fitted to mismatched "
-            "pairs and its rate of false alarms is unknown. Give correct pairs with --trusted.",
+            f"pairs.{told} Its rate of false alarms is unknown, and so is what it cannot see: take "
+            "`p_false` as a ranking. To measure an encoder, run `capcheck calibrate` on correct "
+            "pairs. For another detector, give them as --trusted.",
         )
     if (check := record.judge_check) and check.status == "failed":
         yield Note(

@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from capcheck.auditor.evidence import verdicts
-from capcheck.auditor.evidence.calibration import calibrate
+from capcheck.auditor.evidence.calibration import calibrate, checks_reports, on_one_scale
 from capcheck.auditor.evidence.cascade import Pictures, look_again, observe, open_claims
 from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.model_roles import load_models
@@ -55,8 +55,9 @@ class PairAudit:
         # These products are tiny, and the threads that BLAS wakes for one spin long after it.
         with self._pools.limit(limits=1, user_api="blas"):
             scores = self.scanner.score(samples)
+        scores = on_one_scale(scores, self.scanner.detector, self.calibration)
         results = self._results(self._decide(scores, samples))
-        if not self.calibration.suits_reports:
+        if not checks_reports(self.scanner.detector, self.calibration):
             styles = zip(results, scores.samples["style"], strict=True)
             results = [_unchecked(one) if style == "report" else one for one, style in styles]
         if self.cache.size() > self.cache.cap:  # A stream may never end.

@@ -12,7 +12,13 @@ import polars as pl
 
 from capcheck.auditor.evidence import verdicts
 from capcheck.auditor.evidence.boilerplate import with_boilerplate
-from capcheck.auditor.evidence.calibration import calibrate, check_alignment, shuffle
+from capcheck.auditor.evidence.calibration import (
+    calibrate,
+    check_alignment,
+    on_one_scale,
+    shuffle,
+    with_scans_as_reports,
+)
 from capcheck.auditor.evidence.cascade import look_again
 from capcheck.auditor.evidence.false_share import Shifts, draw_review_sample, estimate_false_shares
 from capcheck.auditor.evidence.fusion import Evidence
@@ -43,6 +49,7 @@ from capcheck.auditor.scan.scores import Scores
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
+from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.salience import Salience
 from capcheck.runs.record import ANSWERS, Calibration, Counts, DatasetRecord, Note, RunRecord
 from capcheck.runs.unchecked import unchecked_text_share
@@ -76,7 +83,10 @@ class Audit:
         with self._timing("calibrate"):
             salience = Salience(self.models.encoder, self.models.profile)
             images = Images(scores.samples, salience, self.dataset.read_image, self.settings.seed)
+            if isinstance(scanner.detector, EncoderSource):
+                scores = with_scans_as_reports(scores, images)
             calibration = self._calibrate(scores, images, scanner)
+            scores = on_one_scale(scores, scanner.detector, calibration)
             alignment = self.record.alignment
             if alignment.status != "failed" and alignment.failed_styles:
                 scores = verdicts.set_aside(scores, alignment.failed_styles)

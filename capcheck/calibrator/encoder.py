@@ -16,7 +16,7 @@ from capcheck.stats.separation import effective_size, log_likelihood_ratio
 FOLDS = 5
 # A probe reads this many principal components, scaled so that an image's length is about 1.
 COMPONENTS = 128
-PROBE_PENALTY = 1 / 3
+PROBE_PENALTY = 0.5
 CENTRES = 8
 # Tukey's fence for values that are far out, in interquartile ranges.
 FAR_OUT = 3
@@ -50,8 +50,10 @@ class Space:
     def of(cls, vectors: np.ndarray) -> "Space":
         centre = vectors.mean(axis=0)
         moved = vectors - centre
-        axes = np.linalg.eigh(moved.T @ moved).eigenvectors[:, -COMPONENTS:]
-        axes /= max(np.sqrt((moved**2).sum(axis=1).mean()), 1e-6)
+        variances, axes = (part[..., -COMPONENTS:] for part in np.linalg.eigh(moved.T @ moved))
+        # Whitened halfway, so that a detail has a chance beside the few largest differences.
+        axes /= np.maximum(variances, 1e-4 * variances.max()) ** 0.25
+        axes /= np.sqrt(((moved @ axes) ** 2).sum(axis=1).mean())
         return cls(centre, axes, moved @ axes)
 
 

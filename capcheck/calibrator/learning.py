@@ -27,14 +27,16 @@ from capcheck.detectors.passages import passages
 from capcheck.detectors.probes import Names, read
 from capcheck.detectors.protocols import Item, Judge
 from capcheck.detectors.salience import Salience
+from capcheck.detectors.scale import with_copies, with_scale
 from capcheck.detectors.source import SCORE
 from capcheck.models.encoder import Encoder
 from capcheck.profiles.fusion import FIRST, Fusion, Photos, Step
-from capcheck.profiles.profile import Profile, Reading, unfitted_profile
+from capcheck.profiles.profile import Profile, Reading
 from capcheck.profiles.sight import Concept, Linear, Measure, Probe, Rest, Sight
+from capcheck.profiles.unfitted import unfitted_profile
 
 MOST_PROBES = 300
-MOST_CAPTIONS = 400
+MOST_CAPTIONS, SCALE_IMAGES = 400, 512
 # A word must recur to be the domain's. A spread needs many, so everyday ones fill a short list.
 FEWEST_WORDS, MOST_WORDS = 200, 640
 IMAGES_PER_STEP = 64
@@ -64,11 +66,12 @@ class _Study:
     def __init__(self, trusted: Trusted, encoder: Encoder, options: Options) -> None:
         self.options, self.rng = options, np.random.default_rng(options.seed)
         self.known, self.views = _embed(trusted, encoder, options.seed)
-        self.profile = unfitted_profile(encoder.info.spec)
-        copies = near_duplicates(self.views[:, 0], self.profile.encoder)
+        blank = unfitted_profile(encoder.info.spec)
+        copies = near_duplicates(self.views[:, 0], with_copies(blank, self.views).encoder)
         self.units = _units(self.known, copies, options.held_out_by)
         self.truth = Truth(self.known, self.units, self.views[:, 0])
-        self.profile = self.profile.model_copy(update={"vocabulary": _vocabulary(self.truth)})
+        blank = blank.model_copy(update={"vocabulary": _vocabulary(self.truth)})
+        self.profile = with_scale(Salience(encoder, blank), self.views[:SCALE_IMAGES])
         self.salience = Salience(encoder, self.profile)
         self.standardized = self.salience.standardize(self.views)
         regions = self.standardized[:, 1:] if self.views.shape[1] > 1 else self.standardized

@@ -1,14 +1,14 @@
 """What is known of each trusted image: its captions, its labels and a reviewer's decisions."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
 from PIL.Image import Image
 
-from capcheck.calibrator.labels import LabelFile, labels_in
+from capcheck.calibrator.labels import LabelColumns, LabelFile
 from capcheck.claims.extraction import Extractor, Reading, read_captions
 from capcheck.claims.kinds import kind_of
 from capcheck.core.errors import BadImage, CapcheckError
@@ -38,35 +38,27 @@ class Known:
 
 @dataclass
 class Trusted:
-    extractor: Extractor
     images: dict[str, Known] = field(default_factory=dict)
     """By the key of the image's bytes."""
     skipped: list[str] = field(default_factory=list)
     """Why each row that could not be used could not."""
+    _unread: list[tuple[Known, str]] = field(default_factory=list)
 
     def add_dataset(
-        self, dataset: Dataset, hold_out_by: str | None, labels: LabelFile | Sequence[str]
+        self, dataset: Dataset, hold_out_by: str | None, labels: LabelFile | LabelColumns
     ) -> None:
-        """`labels` is a file, or the dataset's own columns."""
-        _check_size(dataset)
-        has_captions = isinstance(labels, LabelFile) or dataset.options.caption_column not in labels
+        is_own = isinstance(labels, LabelColumns)
+        has_captions = not (is_own and dataset.options.caption_column in labels.columns)
         with track("Reading", dataset.size_hint) as advance:
             for sample in dataset.samples():
                 advance(1)
-                own = dict(sample.groups)
-                rows = (
-                    labels.of(sample.image)
-                    if isinstance(labels, LabelFile)
-                    else [{column: own.get(column) for column in labels}]
-                )
-                lists = [(name, labels_in(name, row[name])) for row in rows for name in row]
-                listed = [(name, found) for name, found in lists if found is not None]
+                listed = labels.of(sample)
                 caption = sample.caption if has_captions and not sample.problem else None
                 if not (caption or listed):
                     self.skipped.append(sample.problem or "no label")
                 elif known := self._image(sample.read, partial(dataset.read_image, sample.image)):
-                    known.captions += read_captions([caption] if caption else [], self.extractor)
-                    known.groups.update(filter(None, [own.get(hold_out_by or "")]))
+                    self._unread += [(known, caption)] if caption else []
+                    known.groups.update(filter(None, [dict(sample.groups).get(hold_out_by or "")]))
                     for name, found in listed:
                         known.labels.setdefault(name, set()).update(found)
         if dataset.problems:
@@ -111,10 +103,16 @@ class Trusted:
                     f"by it. Use a review of an audit with --group-by {hold_out_by}."
                 )
             known.groups.update(filter(None, [groups.get(hold_out_by)]))
-            known.captions += read_captions([row["caption"]] * (row["id"] in true), self.extractor)
+            self._unread += [(known, row["caption"])] * (row["id"] in true)
             for *parts, is_false in claims.get(row["id"], ()):
                 claim = Claim("", 0, 0, *parts)
                 known.decided.append((claim, is_false == kind_of(claim.kind).denies))
+
+    def read_captions(self, extractor: Extractor) -> None:
+        """All at once, since a chat model takes them in batches."""
+        readings = read_captions([caption for _, caption in self._unread], extractor)
+        for (known, _), reading in zip(self._unread, readings, strict=True):
+            known.captions.append(reading)
 
     def _image(self, read: Callable[[], bytes], again: Callable[[], bytes]) -> Known | None:
         """`again` reads it later, so that no image's bytes are kept."""
@@ -130,7 +128,7 @@ def _load(read: Callable[[], bytes]) -> Image:
     return picture_of(read()).load()
 
 
-def _check_size(dataset: Dataset) -> None:
+def check_size(dataset: Dataset) -> None:
     images = set()
     for rows, sample in enumerate(dataset.samples(), 1):
         images.add(sample.image)

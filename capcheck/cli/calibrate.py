@@ -7,25 +7,31 @@ import click
 
 from capcheck.cli.choosing import encoder_option, judge_option, seed_option
 from capcheck.cli.hosting import hosted_options
-from capcheck.cli.options import COUNT, EXISTING_FILE, FILE
+from capcheck.cli.options import COUNT, EXISTING_FILE, FILE, together
 from capcheck.cli.reading import column_options, selection_options
+
+labelling_options = together(
+    click.option(
+        "--hold-out-by",
+        metavar="NAME",
+        help="Keep rows with one value in this column, such as the patient, in the same fold.",
+    ),
+    click.option(
+        "--label-column",
+        multiple=True,
+        metavar="NAME",
+        help="Column that lists what each image shows. Repeatable.",
+    ),
+    click.option(
+        "--labels", type=EXISTING_FILE, help="A table of labels, with a row for each image."
+    ),
+)
 
 
 @click.command("calibrate")
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--out", type=FILE, required=True, metavar="PROFILE", help="The file to write.")
-@click.option(
-    "--hold-out-by",
-    metavar="NAME",
-    help="Keep rows with one value in this column, such as the patient, in the same fold.",
-)
-@click.option(
-    "--label-column",
-    multiple=True,
-    metavar="NAME",
-    help="Column that lists what each image shows. Repeatable.",
-)
-@click.option("--labels", type=EXISTING_FILE, help="A table of labels, with a row for each image.")
+@labelling_options
 @click.option(
     "--review",
     "reviews",
@@ -44,6 +50,9 @@ from capcheck.cli.reading import column_options, selection_options
 @selection_options
 @click.option(
     "--ignore", multiple=True, metavar="TERM", help="Never treat this term as a claim. Repeatable."
+)
+@click.option(
+    "--extractor", metavar="SPEC", help="The chat model that will split audited captions."
 )
 @encoder_option
 @judge_option

@@ -25,7 +25,7 @@ class EncoderProfile(Part):
 
     spec: str
     thresholds: dict[str, Thresholds]
-    """By detector. They hold for `spec` alone; the rest of these numbers serve any encoder."""
+    """By detector. With none, nothing was fitted, and the other numbers are yet to be measured."""
     prompt: str
     region_weight: float
     """The best region's share of a salience. The whole image has the rest."""
@@ -192,9 +192,12 @@ class Profile(Part):
         return self.judge.trust.model_copy(update={"offset": offset, "fitted": True})
 
     def errors(self, judge: ModelInfo) -> dict[str, ErrorRates]:
-        """A profile that did not measure the default judge takes the shipped rates for it."""
-        known = (one.judge for one in (self, default_profile()))
-        return next((one.errors for one in known if one.spec == judge.spec and one.errors), {})
+        """Rates that were measured beside another encoder say only how often the judge errs."""
+        if judge.spec == self.judge.spec and self.judge.errors:
+            return self.judge.errors
+        shipped = default_profile().judge
+        known = shipped.errors if judge.spec == shipped.spec else {}
+        return {kind: rates.with_any_detector() for kind, rates in known.items()}
 
     def thresholds(self, detector: str, encoder: ModelInfo) -> Thresholds | None:
         return self.encoder.thresholds.get(detector) if encoder.spec == self.encoder.spec else None
@@ -203,13 +206,6 @@ class Profile(Part):
 @cache
 def default_profile() -> Profile:
     return Profile.model_validate_json(files(__package__).joinpath("default.json").read_bytes())
-
-
-def unfitted_profile(encoder: str) -> Profile:
-    """For an encoder that nothing was fitted to."""
-    shipped = default_profile()
-    own = shipped.encoder.model_copy(update={"spec": encoder, "thresholds": {}})
-    return shipped.model_copy(update={"encoder": own, "fusion": None})
 
 
 def write_profile(path: Path, profile: Profile) -> None:

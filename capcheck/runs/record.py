@@ -111,11 +111,6 @@ class Calibration(BaseModel):
     fitted: bool = False
     """Whether the profile's fitted model gave things their probabilities, and not `claim`."""
 
-    @property
-    def suits_reports(self) -> bool:
-        """Thresholds that were set on photos, or on no correct pair, say nothing of radiographs."""
-        return self.source in ("trusted", "profile")
-
     def overridden(self, caption: float | None, claim: float | None) -> "Calibration":
         """With the user's own thresholds. `doubt` keeps its distance from `claim`."""
         changes = {} if caption is None else {"caption": caption}

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import capcheck
+from capcheck.profiles.profile import default_profile
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -122,6 +123,24 @@ def test_another_encoder_is_calibrated_and_the_run_says_how(audit, tmp_path):
     run = audit(pairs, encoder="hf:other", trusted=trusted)
     assert run.record.calibration.source == "trusted"
     assert planted <= flagged(run) and len(flagged(run) - planted) <= 5
+
+
+def test_no_number_of_the_default_encoder_reaches_another(tmp_path, monkeypatch):
+    def results():
+        pairs = world.with_real(world.make_pairs(100, claim="bottle")[0], "bottle")
+        run = capcheck.audit(pairs, encoder="hf:other", judge="hf:other", thumbnails=False)
+        assert [pattern.claim for pattern in run.confirmed] == ["bottle"]
+        assert {"calibration", "judge_unmeasured"} <= notes(run).keys()
+        return run.claims["p_false"].to_list(), run.patterns
+
+    before, shipped = results(), default_profile()
+    for part in (shipped.encoder, shipped.triggers, shipped.judge.trust):
+        for name, value in part:
+            if isinstance(value, float):
+                monkeypatch.setitem(vars(part), name, -value - 1)
+    monkeypatch.setitem(vars(shipped), "fusion", "unusable")
+    monkeypatch.setitem(vars(shipped.judge), "errors", "unusable")
+    assert results() == before
 
 
 def test_new_thresholds_need_no_model(audit):

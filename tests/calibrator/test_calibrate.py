@@ -55,9 +55,8 @@ def test_another_encoder_gets_a_profile_that_audits_checks_and_exports(cli, tmp_
     results = list(capcheck.Checker(encoder="hf:other", profile=profile).check_many(pairs))
     assert [one.p_false for one in results] == pytest.approx(run.samples["p_false"].to_list())
     capcheck.export(run, tmp_path / "clean", repair=True)
-    assert set(audit(tmp_path / "clean", profile, encoder="hf:other").claims["verdict"]) == {
-        "supported"
-    }
+    clean = audit(tmp_path / "clean", profile, encoder="hf:other").claims
+    assert set(clean.filter(kind="object")["verdict"]) == {"supported"}
 
 
 def test_radiology_claims_are_checked_only_where_the_models_see_them(scans, calibrate):
@@ -163,6 +162,7 @@ def test_the_judge_settles_only_what_it_was_measured_to_see(toy_models, calibrat
     assert verdicts(run, "clock") == {"supported", "unsupported"}
     assert (verdicts(run, "boat"), verdicts(run, "dog")) == ({"unchecked"}, {"supported"})
     assert not {"boat", "dog"} & set(run.answers.drop_nulls("probability")["concept"])
+    assert not made.profile.errors(run.record.models["judge"])
     with pytest.raises(CapcheckError, match=r"measured the judge hf:judge, and not hf:b\. Give"):
         audit(pairs, made, judge="hf:b")
 
@@ -218,8 +218,11 @@ def test_bad_input_is_refused_with_its_fix(cli, tmp_path, monkeypatch, options, 
     assert Path("pairs.jsonl").read_text() == before and not Path("p.json").exists()
 
 
-def test_radiology_captions_do_not_pass_without_a_profile(scans):
-    run = audit(scans("audited", 60), None)
+@pytest.mark.parametrize("trusting", [False, True])
+def test_radiology_captions_do_not_pass_without_a_profile(scans, trusting):
+    terse = [lambda kind, organ: f"A photo of the {organ}."]
+    data = scans("audited", 60, captions=terse)
+    run = audit(data, None, trusted=data if trusting else None)
     assert (run.counts.unscored, run.record.alignment.auroc > 0.8) == (60, True)
     assert "capcheck calibrate" in run.record.notes[0].text
     assert any("capcheck calibrate" in reason for reason in capcheck.gate(run).reasons)

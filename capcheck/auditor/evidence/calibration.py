@@ -12,7 +12,7 @@ from capcheck.auditor.images import Images
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.extraction import read_captions
-from capcheck.claims.kinds import columns
+from capcheck.claims.kinds import columns, kind_of
 from capcheck.core.errors import CapcheckError
 from capcheck.core.types import Thresholds
 from capcheck.detectors.encoder import EncoderSource
@@ -26,6 +26,7 @@ from capcheck.stats.metrics import auroc
 SHUFFLED_PAIRS, PAID_SHUFFLED_PAIRS = 400, 60
 MIN_PAIRS = 20
 REPORT = "report"
+NEIGHBOURS = 7
 MIN_TRUSTED_PAIRS = 50
 # Chance is 0.5, and a dataset in which 60% of the captions are shuffled still reaches 0.7.
 MIN_AUROC = 0.62
@@ -46,6 +47,8 @@ class Shuffled:
     items: list[Item]
     scores: list[float]
     mismatched: list[Assessment]
+    claims: list[tuple[float | None, str]]
+    """The score and the kind of their claims, but for those that the image's own caption makes."""
 
 
 def shuffle(scores: Scores, images: Images, scanner: Scanner) -> list[Shuffled]:
@@ -89,14 +92,23 @@ def _shuffle(rows: pl.DataFrame, styles: list[str], images: Images, scanner: Sca
         for item, other in zip(items, items[step:] + items[:step], strict=True)
         if item.caption != other.caption
     ]
-    mismatched = [result for result in scanner.assess(swapped) if result.score is not None]
-    return Shuffled(styles, items, rows["score"].to_list(), mismatched)
+    results = scanner.assess(swapped)
+    own = {item.picture.key: {claim.concept for claim in item.parsed.claims} for item in items}
+    claims = [
+        (score, claim.kind)
+        for item, result in zip(swapped, results, strict=True)
+        for claim, score in zip(item.parsed.claims, result.claim_scores, strict=False)
+        if claim.concept not in own[item.picture.key]
+    ]
+    mismatched = [result for result in results if result.score is not None]
+    return Shuffled(styles, items, rows["score"].to_list(), mismatched, claims)
 
 
 def calibrate(
     scanner: Scanner, shuffled: Sequence[Shuffled], trusted: Scores | None
 ) -> Calibration:
     """Thresholds never come from the audited captions, which may be mostly wrong."""
+    raw = _is_unfitted(scanner.detector)
     if trusted is not None:
         captions = trusted.samples["score"].drop_nulls().to_list()
         if len(captions) < MIN_TRUSTED_PAIRS:
@@ -104,7 +116,7 @@ def calibrate(
                 f"--trusted has {len(captions)} usable pairs. Give at least {MIN_TRUSTED_PAIRS}, "
                 "and better several hundred."
             )
-        claims = trusted.claims["score"].to_list()
+        claims = trusted.claims.filter(columns.is_thing() | (not raw))["score"].to_list()
         return _quantiles(captions, claims, TRUSTED_QUANTILES, "trusted")
     if own := scanner.detector.thresholds:
         return Calibration(
@@ -119,8 +131,59 @@ def calibrate(
             "pairs to calibrate it on. Give some correct pairs with --trusted DATA."
         )
     captions = [result.score for result in mismatched]
-    claims = [score for result in mismatched for score in result.claim_scores]
+    claims = [
+        score
+        for part in shuffled
+        for score, kind in part.claims
+        if kind_of(kind).is_thing or not raw
+    ]
     return _quantiles(captions, claims, MISMATCHED_QUANTILES, "mismatched")
+
+
+def on_one_scale(scores: Scores, detector: Source, calibration: Calibration) -> Scores:
+    """With no profile, the thresholds are those of things, and other claims are placed by them.
+
+    A denial mirrors its thing about `doubt`. A phrase that adds nothing to its subject is not
+    doubted, by as far as `doubt` lies from `claim`.
+    """
+    if not _is_unfitted(detector):
+        return scores
+    doubt, span = calibration.doubt, calibration.doubt - calibration.claim
+    has_subject = pl.col("subject").is_not_null()
+    shift = pl.when(columns.denies()).then(2 * doubt).when(has_subject).then(doubt + span)
+    score = (pl.col("score") + shift.otherwise(0)).round(3)
+    return replace(scores, claims=scores.claims.with_columns(score))
+
+
+def checks_reports(detector: Source, calibration: Calibration) -> bool:
+    """Thresholds that were set on photos, or on no correct pair, say nothing of radiographs.
+
+    Nor do trusted pairs make the shipped encoder see a finding.
+    """
+    is_shipped = isinstance(detector, EncoderSource) and not _is_unfitted(detector)
+    return isinstance(detector, ProbeSource) or (calibration.source == "trusted" and not is_shipped)
+
+
+def with_scans_as_reports(scores: Scores, images: Images) -> Scores:
+    """A terse caption can read as prose. It is a report if most of its image's neighbours are."""
+    keys = scores.samples.filter(style=REPORT)["image_key"].implode()
+    reported = images.table["image_key"].is_in(keys).to_numpy()
+    known = images.units[:SHUFFLED_PAIRS]
+    if reported[known].sum() < NEIGHBOURS:
+        return scores
+    sample = images.vectors[known].astype(np.float32)
+    votes = [
+        reported[known][np.argsort(block @ sample.T)[:, -NEIGHBOURS:]].mean(axis=1)
+        for block in np.array_split(images.vectors, len(images.vectors) // SHUFFLED_PAIRS + 1)
+    ]
+    scans = images.table.filter(np.concatenate(votes) > 0.5)["image_key"].implode()
+    is_scan = pl.col("image_key").is_in(scans) & pl.col("score").is_not_null()
+    style = pl.when(is_scan).then(pl.lit(REPORT)).otherwise("style")
+    return replace(scores, samples=scores.samples.with_columns(style=style))
+
+
+def _is_unfitted(detector: Source) -> bool:
+    return isinstance(detector, EncoderSource) and not detector.thresholds
 
 
 def _quantiles(
@@ -158,7 +221,7 @@ def _alignment(
     shuffled: Shuffled, scores: Scores, calibration: Calibration, detector: Source
 ) -> Alignment:
     reports = REPORT in shuffled.styles
-    unfit = reports and not calibration.suits_reports
+    unfit = reports and not checks_reports(detector, calibration)
     if min(len(shuffled.items), len(shuffled.mismatched)) < MIN_PAIRS:
         return Alignment(status="failed" if unfit else "untested", needs_profile=unfit)
     wrong = np.array([result.score for result in shuffled.mismatched])

@@ -61,6 +61,8 @@ class JudgeWitness:
         return self._panel.left
 
     def cost(self, group: Group) -> int | None:
+        if not self._judge.sees(group.claim, group.kind.name):
+            return None
         if has_halves(group.kind.name, group.value) and Object.name in self._judge.kinds:
             return 2
         return 1 if group.kind.name in self._judge.kinds else None
