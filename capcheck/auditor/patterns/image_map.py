@@ -8,6 +8,7 @@ import polars as pl
 
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.propose import SAMPLED_UNITS
+from capcheck.core.lazy_jit import compiling_on_first_use
 from capcheck.core.progress import say
 from capcheck.core.text import digest
 from capcheck.runs.record import MapMethod
@@ -18,7 +19,7 @@ MIN_CLUSTER = 6
 
 
 class ImageMap:
-    """By principal components, unless clusters were asked for. UMAP takes minutes to compile."""
+    """By principal components, unless clusters were asked for. UMAP is slow to compile."""
 
     def __init__(self, images: Images, seed: int) -> None:
         self.units = images.units[:SAMPLED_UNITS]
@@ -54,7 +55,7 @@ class ImageMap:
 
 
 def _umap(values: np.ndarray, seed: int) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), compiling_on_first_use():
         from umap import UMAP
 
         # Exact neighbours are cheap at this size, and spare compiling the approximate search.
