@@ -107,7 +107,7 @@ class Planter:
 def _with_truths(caption: str, photo: Photo, errors: Iterable[Error], rng: random.Random) -> str:
     lot = rng.random()
     for error in errors:
-        if (own := random.Random(digest(error.name, lot))).random() < 0.5:
+        if (own := random.Random(digest(error.name, str(lot)))).random() < 0.5:
             caption = error.with_truth(caption, photo, own)
     return caption
 
