@@ -186,7 +186,15 @@ def test_a_word_in_another_sense_is_no_claim(caption, expected):
 
 
 @pytest.mark.parametrize(
-    "label", ["**Vegetation**\n", "- **Sky:** ", "1. **Water**: ", "## People\n", "Animals: "]
+    "label",
+    [
+        "**Vegetation**\n",
+        "- **Sky:** ",
+        "1. **Water**: ",
+        "## People\n",
+        "Animals: ",
+        "**Other Plants:** ",
+    ],
 )
 def test_a_label_is_no_claim(label):
     caption = f"{label}A boy sits by a **tree**."

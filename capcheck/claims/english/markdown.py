@@ -52,5 +52,6 @@ def heading_rank(line: str) -> int:
 
 def _is_topic(label: str) -> bool:
     parts = re.findall(r"[^\W\d_]+", label.lower())
-    is_statement = not words("det", "number", "be", "aux").isdisjoint(parts)
+    # "Other Details" names a topic, though "other" can open a noun phrase.
+    is_statement = not words("det", "number", "be", "aux").isdisjoint(set(parts) - {"other"})
     return len(parts) <= MAX_LABEL_WORDS and not is_statement
