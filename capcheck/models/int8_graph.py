@@ -57,7 +57,7 @@ class Graph:
 
     def _constant(self, value: Any) -> str:
         name = f"constant{len(self._constants)}"
-        array = value.detach().numpy() if torch.is_tensor(value) else np.asarray(value)
+        array = _widened(value).numpy() if torch.is_tensor(value) else np.asarray(value)
         self._constants.append(numpy_helper.from_array(array, name))
         return name
 
@@ -84,7 +84,7 @@ class Graph:
         shape = op("Concat", op("Shape", values, end=-1), [-1], axis=0)
         products = []
         for layer in layers:
-            weight, scale = _quantized(layer.weight.detach())
+            weight, scale = _quantized(_widened(layer.weight))
             operands = levels, weight, np.float32(1), scale, CENTRE
             product = op("MatMulIntegerToFloat", *operands, domain=FUSED)
             products.append(op("Reshape", op("Mul", product, steps), shape))
@@ -107,6 +107,10 @@ class Graph:
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
         return lambda values: torch.from_numpy(session.run(None, {Graph.input: values.numpy()})[0])
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().float() if tensor.is_floating_point() else tensor
 
 
 def _quantized(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

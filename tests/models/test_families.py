@@ -1,6 +1,8 @@
 """Each family that the docs promise, as a tiny checkpoint. The GPU's path runs on the CPU."""
 
+import math
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ import torch
 import transformers
 
 from capcheck.core.errors import CapcheckError
+from capcheck.datasets.images import picture_of
+from capcheck.models import smol
 from capcheck.models.cache import Cache
 from capcheck.models.chat import Request
 from capcheck.models.encoder import load_encoder
@@ -119,6 +123,8 @@ def test_a_gpu_runs_a_judge_in_its_own_dtype(copied, family, gpu):
     folder = copied(family)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype="bfloat16")
     model.get_decoder().layers[0].mlp.down_proj.weight.data *= 1e7  # past the range of float16
+    if family is tiny.smolvlm2:  # its features are stored
+        model.model.connector.modality_projection.proj.weight.data *= 1e7
     model.save_pretrained(folder)
     assert all(0 < odd < 1 for odd in odds(ask(folder, question(RED), question(RED, "a cat"))))
 
@@ -130,6 +136,82 @@ def test_a_gpu_runs_an_encoder_in_its_own_dtype(copied, gpu):
     model.save_pretrained(folder)
     views = load_encoder(f"hf:{folder}", Cache()).embed_images([RED, BLUE]).views
     assert np.linalg.norm(views, axis=-1) == pytest.approx(1, abs=0.01)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The (rows, tokens) of each pass through a judge. There is no room for over `most_rows`."""
+    log, real = SimpleNamespace(shapes=[], most_rows=math.inf), torch.nn.Module.__call__
+
+    def logged(module, *arguments, **options):
+        if "logits_to_keep" in options or isinstance(module, transformers.SmolVLMModel):
+            shape = getattr(options.get("input_ids"), "shape", None)
+            if shape and options.get("use_cache") is False:
+                log.shapes.append(tuple(shape))
+                if shape[0] > log.most_rows:
+                    raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(module, *arguments, **options)
+
+    monkeypatch.setattr(torch.nn.Module, "__call__", logged)
+    return log
+
+
+@each_judge
+def test_a_gpu_answers_in_batches_as_a_cpu_does_one_by_one(built, family, request, passes):
+    shown = [RED, BLUE, picture("green", (64, 48)), picture("white", (40, 90)), picture_of(b"junk")]
+    questions = [
+        question(one, f"{words} {'there ' * number}")
+        for words in ("a dog", "is a cat")
+        for number, one in enumerate(shown)
+    ]
+    questions += [Request("a", choices=("Yes", "No")), question(picture("black", (64, 48)))]
+    expected = ask(built(family), *questions)
+    assert {rows for rows, _ in passes.shapes} == {1}
+    request.getfixturevalue("gpu")
+    replies = ask(built(family), *questions)
+    assert max(rows for rows, _ in passes.shapes) >= 3
+    assert [one.error is not None for one in replies] == [n in (4, 9) for n in range(12)]
+    for reply, alone in zip(replies, expected, strict=True):
+        assert reply.probabilities == pytest.approx(alone.probabilities, abs=2e-4)
+
+
+@pytest.mark.parametrize("family", [tiny.llava, tiny.smolvlm2])
+def test_a_judges_batches_shrink_for_good_when_memory_runs_out(built, family, gpu, passes):
+    passes.most_rows = 3
+    questions = [question(picture((20 * n, 0, 0), (64, 48))) for n in range(12)]
+    chat = load_chat(f"hf:{built(family)}", Cache())
+    replies = chat.complete(questions[:8]) + chat.complete(questions[8:])
+    assert len(set(odds(replies))) == 12
+    assert [rows for rows, _ in passes.shapes] == [8, 4, *[2] * 6]
+
+
+def test_a_batch_of_images_is_encoded_once_for_all_of_their_questions(built, gpu, monkeypatch):
+    encoded, real = [], transformers.CLIPVisionModel.forward
+
+    def counting(model, pixels, **options):
+        encoded.append(len(pixels))
+        return real(model, pixels, **options)
+
+    monkeypatch.setattr(transformers.CLIPVisionModel, "forward", counting)
+    ask(built(tiny.llava), *(question(one, "a " * n) for one in (RED, BLUE) for n in (1, 2, 3)))
+    assert encoded == [2]
+
+
+def test_a_later_question_reuses_its_images_opening(built, passes, monkeypatch, tmp_path):
+    """On two threads, and with room for the openings of two images."""
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    monkeypatch.setattr(smol, "REMEMBERED_BYTES", 4000)
+    chat = load_chat(f"hf:{built(tiny.smolvlm2)}", Cache())
+    chat.complete([question(RED), question(BLUE)])
+    later = [question(RED, "a cat"), question(BLUE, "a cat")]
+    replies = chat.complete(later)
+    for asked in question(picture("green")), question(picture("white")), question(RED, "a a"):
+        chat.complete([asked])
+    whole, _, short, *_ = lengths = [tokens for _, tokens in passes.shapes]
+    assert lengths == [whole, whole, short, short, whole, whole, whole] and short < whole
+    monkeypatch.setenv("CAPCHECK_CACHE", str(tmp_path))
+    assert odds(ask(built(tiny.smolvlm2), *later)) == pytest.approx(odds(replies), abs=1e-6)
 
 
 def test_a_judge_asks_fewer_questions_at_once_when_memory_runs_out(built, gpu, monkeypatch):
