@@ -2,9 +2,10 @@
 
 import re
 from functools import cache, lru_cache
+from importlib.metadata import distribution
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from types import ModuleType
+from pathlib import Path
 
 import simplemma
 
@@ -61,17 +62,17 @@ def things() -> frozenset[str]:
 
 
 @cache
-def _corpus() -> ModuleType:
-    # Imported at the first look-up, because textblob loads NLTK and SciPy, which takes seconds.
-    from textblob import en
+def corpus_table(name: str) -> dict[str, str]:
+    """One of textblob's tables, by word. To import textblob, with NLTK, would take seconds."""
+    file = Path(str(distribution("textblob").locate_file(f"textblob/en/en-{name}.txt")))
+    lines = map(str.strip, file.read_text("utf-8").split("\n"))
+    rows = (line.split(" ") for line in lines if line and not line.startswith(";;;"))
+    return {word: value for word, value, *_ in rows}
 
-    return en
 
-
-@lru_cache(CACHED_WORDS)
 def usual_tag(word: str) -> str:
     """The word's commonest Penn Treebank tag in edited prose, or "" if it has none."""
-    return _corpus().lexicon.get(word) or ""
+    return corpus_table("lexicon").get(word, "")
 
 
 def _in_dictionary(word: str) -> bool:
@@ -193,8 +194,8 @@ def is_concrete(noun: str) -> bool:
         return False
     if "-" in noun:
         return noun.rpartition("-")[2] in things()
-    counts = _corpus().spelling
-    if (counts.get(noun) or 0) + (counts.get(noun + "s") or 0) >= COMMON_COUNT:
+    counts = corpus_table("spelling")
+    if int(counts.get(noun, 0)) + int(counts.get(noun + "s", 0)) >= COMMON_COUNT:
         return False
     if usual_tag(noun)[:2] in ("VB", "JJ", "RB"):
         return False

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capcheck.claims.lexicon import corpus_table
 from capcheck.claims.parsing import parse_caption
 
 
@@ -360,11 +361,18 @@ def test_the_vocabulary_has_two_sections_and_no_repeats():
     assert all(line and line == line.lower().strip() for line in lines)
 
 
+def test_textblobs_tables_are_read_as_it_reads_them():
+    from textblob import en
+
+    assert corpus_table("lexicon") == dict(en.lexicon.items())
+    assert corpus_table("spelling") == {word: str(count) for word, count in en.spelling.items()}
+
+
 def test_libraries_are_loaded_only_when_they_are_needed():
     code = (
         "import sys; from capcheck.claims.parsing import parse_caption;"
         "assert not {'nltk', 'textblob', 'py3langid'} & set(sys.modules);"
         "parse_caption('A dog sleeps on a rug.');"
-        "assert not {'py3langid', 'torch'} & set(sys.modules)"
+        "assert not {'nltk', 'py3langid', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
