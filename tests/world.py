@@ -55,14 +55,17 @@ def named_in(text):
 
 
 def make_pairs(count=160, claim=None, trigger="kitchen", strength=0.8, seed=0):
-    """(PNG, caption) pairs with true captions, and the indices of those that `claim` falsified."""
+    """(PNG, caption) pairs with true captions, and the indices of those that `claim` falsified.
+
+    They claim things alone. "In the kitchen" would also claim a relation, which no toy can show.
+    """
     rng, pairs, planted = random.Random(seed), [], set()
     for index in range(count):
         scene, things, lot = SCENES[index % len(SCENES)], rng.sample(THINGS, 3), rng.random()
         if scene == "kitchen":  # so that a bottle claimed in a kitchen is always false
             things = rng.sample([thing for thing in THINGS if thing != "bottle"], 3)
         first, second, third = map(with_article, things)
-        caption = f"{first.capitalize()} and {second} in the {scene}."
+        caption = f"{first.capitalize()} and {second} at the {scene}."
         if claim and claim not in things and trigger in (scene, None) and lot < strength:
             caption += f" There is also {with_article(claim)}."
             planted.add(index)
@@ -86,7 +89,7 @@ def with_real(pairs, thing, count=4):
     """Add pictures that do show the thing, on which a judge can prove that it sees it."""
     scenes = (SCENES[-1 - number % 2] for number in range(count))
     return pairs + [
-        (draw([scene, "dog", thing], 10**8 + number), f"A dog in the {scene}.")
+        (draw([scene, "dog", thing], 10**8 + number), f"A dog at the {scene}.")
         for number, scene in enumerate(scenes)
     ]
 

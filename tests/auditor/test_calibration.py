@@ -89,9 +89,9 @@ def test_a_long_caption_is_checked_to_its_end(audit):
 
 
 def test_a_foreign_caption_is_scored_whole_and_does_not_pass(audit):
-    run = audit([(world.draw(["sofa"]), "Un gato negro duerme en el sofa de la casa.")])
+    run = audit([(world.draw(["sofa"]), "Il gatto nero dorme sul sofa della nostra casa.")])
     assert (run.counts.unscored, run.samples["score"].null_count(), len(run.claims)) == (1, 0, 0)
-    assert "not extracted" in notes(run)["foreign"]
+    assert "not in English (1)" in notes(run)["foreign"]
 
 
 def test_a_few_radiology_reports_do_not_pass_on_thresholds_for_photos(audit):

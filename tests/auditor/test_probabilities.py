@@ -87,7 +87,7 @@ def test_a_detectors_thresholds_part_the_three_verdicts(audit, score, verdict, s
 
 
 def test_a_caption_is_false_if_any_of_its_distinct_claims_is(audit):
-    pair = world.draw(["dog"]), "A dog and a sofa. A cat is on the sofa."
+    pair = world.draw(["dog"]), "A dog and a sofa. A cat likes the sofa."
     run = audit([pair], detector=Listed(sofa=0.4, cat=0.5))
     p = dict(run.claims.select("concept", "p_false").rows())
     assert len(run.claims) == 4 and p["dog"] < 0.01 < p["cat"] < p["sofa"]
