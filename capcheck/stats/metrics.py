@@ -1,4 +1,4 @@
-"""Scores of a ranking or an agreement. Each imports its library itself, as that is slow."""
+"""Scores of a ranking or an agreement."""
 
 import numpy as np
 
@@ -12,11 +12,16 @@ def auroc(higher: np.ndarray, lower: np.ndarray) -> float:
     )
 
 
-def kappa(first: np.ndarray, second: np.ndarray, weights: np.ndarray | None = None) -> float | None:
+def kappa(first: np.ndarray, second: np.ndarray) -> float | None:
     """Cohen's. None where both raters always gave one and the same label."""
-    from sklearn.metrics import cohen_kappa_score
+    labels = np.union1d(first, second)
+    value = kappas((labels[:, None] == first).astype(float) @ (second[:, None] == labels))
+    return None if np.isnan(value) else float(value)
 
-    counted = slice(None) if weights is None else weights > 0
-    if len(np.union1d(first[counted], second[counted])) < 2:
-        return None
-    return float(cohen_kappa_score(first, second, sample_weight=weights))
+
+def kappas(tables: np.ndarray) -> np.ndarray:
+    """The same for each (..., label, label) table of counts, with NaN in place of None."""
+    count, agreed = tables.sum(axis=(-2, -1)), np.trace(tables, axis1=-2, axis2=-1)
+    by_chance = (tables.sum(axis=-1) * tables.sum(axis=-2)).sum(axis=-1)
+    with np.errstate(invalid="ignore"):
+        return (count * agreed - by_chance) / (count**2 - by_chance)

@@ -3,7 +3,7 @@ import pytest
 
 from capcheck.stats.association import best_cut, enrichment, logistic_gains
 from capcheck.stats.intervals import wilson
-from capcheck.stats.metrics import auroc
+from capcheck.stats.metrics import auroc, kappa
 
 
 def test_worked_examples():
@@ -20,3 +20,12 @@ def test_only_a_feature_that_raises_the_outcome_gains():
     gains = logistic_gains(np.stack([cause, noise, -cause])[..., None], outcome, np.ones(500))
     assert gains[0] > 50 and gains[1] < 5 and gains[2] == 0
     assert best_cut(cause, outcome, np.ones(500), 0) == pytest.approx(0.8, abs=0.01)
+
+
+def test_kappa_is_scikit_learns():
+    from sklearn.metrics import cohen_kappa_score
+
+    first, noise = np.random.default_rng(0).integers(0, 3, (2, 50))
+    second = np.where(np.arange(50) < 30, first, noise + 1)
+    assert kappa(first, second) == pytest.approx(cohen_kappa_score(first, second))
+    assert kappa(np.ones(3), np.ones(3)) is None and kappa(np.ones(3), np.zeros(3)) == 0

@@ -123,11 +123,8 @@ def kappa(tables: np.ndarray) -> Interval | None:
     """Cohen's kappa from a confusion matrix for each query, with a bootstrap over the queries."""
     count = len(tables)
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    first, second = np.indices(tables.shape[1:]).reshape(2, -1)
-    joint = np.tensordot(np.vstack([np.ones(count), draws]), tables, 1)
-    whole, *resampled = (metrics.kappa(first, second, cells.ravel()) for cells in joint)
-    if whole is None:
+    kappas = metrics.kappas(np.tensordot(np.vstack([np.ones(count), draws]), tables, 1))
+    if np.isnan(whole := kappas[0]):
         return None
-    kappas = [whole, *(value for value in resampled if value is not None)]
-    low, high = np.quantile(kappas, [0.025, 0.975]) if count > 1 else (-1, 1)
-    return Interval(low=min(low, kappas[0]), estimate=kappas[0], high=max(high, kappas[0]))
+    low, high = np.nanquantile(kappas, [0.025, 0.975]) if count > 1 else (-1, 1)
+    return Interval(low=min(low, whole), estimate=whole, high=max(high, whole))
