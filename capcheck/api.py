@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -129,7 +130,9 @@ def run_audit(
                 "--detector reference needs the trusted captions: add --reference-column C."
             )
         settings, notes = with_trigger_words(settings, dataset)
+        started = time.perf_counter()
         work = Audit(dataset, load_models(settings, cache), settings)
+        work.record.timings["loading"] = round(time.perf_counter() - started, 3)
         work.record.notes += notes
         pictures = Thumbnails(dataset.read_image) if thumbnails else None
         with _run_folder(out) as folder, writing_run(folder):

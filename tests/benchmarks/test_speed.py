@@ -5,7 +5,7 @@ import json
 import pytest
 
 from capcheck.benchmarks import timing
-from capcheck.benchmarks.speed import single_pairs, trials
+from capcheck.benchmarks.speed import single_pairs, trials, whole_audit
 from capcheck.models.runtime import Runtime
 from tests import world
 
@@ -47,6 +47,7 @@ def started(monkeypatch):
 
     def run(work, *arguments):
         names = {trials.time_scan: "scan", single_pairs.time_single_pairs: "checker"}
+        names[whole_audit.time_audit] = "audit"
         log.append(names.get(work, "same" if arguments[-1] else "usual"))
         return work(*arguments)
 
@@ -84,6 +85,27 @@ def test_contenders_alternate_from_cold_caches_and_resume(cli, checkpoint, start
     assert len(started) == 8
     assert cli(*command, "--limit", 2, "--rounds", 1, "--no-fidelity").exit_code == 0
     assert started[8:] == ["scan", "same", "usual", "checker"]
+
+
+def test_the_whole_audit_is_timed_by_step_from_an_empty_cache(
+    cli, checkpoint, started, toy_models, own_cache, tmp_path
+):
+    table = world.write_pairs(tmp_path, world.make_pairs(40)[0])
+    command = ["bench", "speed", table, "-o", tmp_path / "out", "--encoder", f"hf:{checkpoint}"]
+    result = cli(*command, "--audit", "--rounds", 1, "--no-fidelity")
+    assert result.exit_code == 0, result.output
+    assert started == ["scan", "same", "usual", "audit", "checker"]
+    saved = json.loads((tmp_path / "out/results.json").read_text())
+    totals, steps, work = ({row[0]: row[1:] for row in one["rows"]} for one in saved["tables"][4:])
+    audit, loop, times = totals["Seconds with loading"]
+    assert loop == pytest.approx(sum(saved["trials"]["usual loop"][0]["steps"].values()))
+    assert times == pytest.approx(audit / loop)
+    assert {"loading", "scan", "confirm", "rows", "reports and other"} < steps.keys()
+    assert all(seconds >= 0 for seconds, _ in steps.values())
+    assert totals["Seconds"][0] == pytest.approx(audit - steps["loading"][0])
+    assert work["Images and tiles encoded"] == [40]
+    assert work["The judge's replies"] == [world.calls["replies"]] != [0]
+    assert not list(own_cache.iterdir())
 
 
 def test_the_plain_loop_computes_the_encoders_cosines(checkpoint, monkeypatch, tmp_path):

@@ -18,6 +18,7 @@ from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.speed.fidelity import fidelity
 from capcheck.benchmarks.speed.single_pairs import SinglePairs, time_single_pairs
 from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
+from capcheck.benchmarks.speed.whole_audit import audit_tables, time_audit
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.files import write_atomic
@@ -30,6 +31,7 @@ from capcheck.models.runtime import choose_runtime
 from capcheck.reports.tables import Table
 
 SCAN, SAME, USUAL, FLOAT = "capcheck", "loop, same texts", "usual loop", "capcheck, float"
+AUDIT = "whole audit"
 FLOAT_RUNTIME = "cpu-float"
 SINGLE_PAIRS = 128
 NOTES = (
@@ -47,6 +49,7 @@ class Plan:
     limit: int
     rounds: int
     fidelity: bool
+    audit: bool = False
 
 
 def run_speed(
@@ -60,17 +63,20 @@ def run_speed(
         content = (digest(pair.file.name, pair.caption) for pair in pairs)
         folder = out / "trials" / digest(*set_up, *content)[:12]
         trials: dict[str, list[Trial]] = defaultdict(list)
-        for name, number in _turns(plan.rounds) + [(FLOAT, 1)] * compared:
+        for name, number in _turns(plan) + [(FLOAT, 1)] * compared:
             trials[name].append(_resume(name, number, pairs, plan.encoder, runtime, folder))
         single = _single_pairs(pairs, plan.encoder, runtime, folder / "checker.json")
-    tables = [_speeds(trials, len(pairs)), _ratios(trials), _steps(trials), single]
+    scans = {name: found for name, found in trials.items() if name != AUDIT}
+    tables = [_speeds(scans, len(pairs)), _ratios(scans), _steps(scans), single]
+    if plan.audit:
+        tables += audit_tables(trials[AUDIT], trials[USUAL])
     if compared:
         figures = fidelity(_place(folder, SCAN, 1), _place(folder, FLOAT, 1), pairs, labels)
         rows = [[name, value] for name, value in figures.items()]
         tables.append(Table(f"{runtime} against float torch", ["", "Value"], rows))
     notes = [f"{len(pairs):,} pairs; {plan.encoder}; {runtime}; {timing.hardware()}.", *NOTES]
     stored = {name: [trial.model_dump() for trial in found] for name, found in trials.items()}
-    save_results(out, "Speed of the scan", notes, tables, {"trials": stored})
+    save_results(out, "Speed", notes, tables, {"trials": stored})
     return tables, notes
 
 
@@ -100,10 +106,10 @@ def _choose_pairs(data: str, options: ReadOptions, limit: int, folder: Path) -> 
     return list(pairs.values())
 
 
-def _turns(rounds: int) -> list[tuple[str, int]]:
+def _turns(plan: Plan) -> list[tuple[str, int]]:
     """Every other round goes backwards, so that a drift in the machine's speed favours no one."""
-    names = [SCAN, SAME, USUAL]
-    return [(name, n) for n in range(1, rounds + 1) for name in (names if n % 2 else names[::-1])]
+    names, rounds = [SCAN, SAME, USUAL, *[AUDIT] * plan.audit], range(1, plan.rounds + 1)
+    return [(name, n) for n in rounds for name in (names if n % 2 else names[::-1])]
 
 
 def _place(folder: Path, name: str, number: int) -> Path:
@@ -125,7 +131,8 @@ def _resume(
         trial = timing.in_new_process(time_loop, pairs, spec, runtime, name == SAME)
     else:
         runtime = FLOAT_RUNTIME if name == FLOAT else runtime
-        trial = timing.in_new_process(time_scan, pairs, spec, runtime, place)
+        work = time_audit if name == AUDIT else time_scan
+        trial = timing.in_new_process(work, pairs, spec, runtime, place)
     write_atomic(place / "trial.json", trial.model_dump_json(indent=1))
     return trial
 

@@ -44,6 +44,10 @@ class Trial(BaseModel):
     texts: int
     """Distinct texts encoded, the vocabulary included."""
     peak_gigabytes: float | None
+    cpu_seconds: float | None = None
+    """Of all threads, with loading. Other work on the machine changes it less than the steps."""
+    outputs: dict[str, int] = {}
+    """An audit's other entries in the cache, by kind."""
 
     def seconds(self, warm_vocabulary: bool = False) -> float:
         left_out = ("loading", "vocabulary") if warm_vocabulary else ("loading",)
@@ -52,7 +56,7 @@ class Trial(BaseModel):
 
 def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> Trial:
     """The audit's own scan, from an empty cache. Its scores and vectors are left in `folder`."""
-    watch = Stopwatch()
+    watch, cpu = Stopwatch(), time.process_time()
     with (
         environment(CAPCHECK_RUNTIME=runtime),
         tempfile.TemporaryDirectory(prefix="capcheck-") as empty,
@@ -68,9 +72,8 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
         for step, method in (("images", "embed_images"), ("texts", "embed_texts")):
             setattr(encoder, method, watch.step(step)(getattr(encoder, method)))
         scores = scan(dataset, Scanner(detector, encoder))
-        trial = _finish(
-            watch, started, sum(h.entries for h in cache.holdings() if h.kind == "text")
-        )
+        texts = sum(holding.entries for holding in cache.holdings() if holding.kind == "text")
+        trial = _finish(watch, started, cpu, texts)
         write_scores(scores, folder)
         _save_vectors(pairs, encoder, folder / VECTORS)
     return trial
@@ -78,7 +81,7 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
 
 def time_loop(pairs: Sequence[Pair], spec: str, runtime: str, same_texts: bool) -> Trial:
     """The loop on the same texts is handed them, and pays nothing for finding the claims."""
-    watch, checkpoint = Stopwatch(), find_checkpoint(spec)
+    watch, cpu, checkpoint = Stopwatch(), time.process_time(), find_checkpoint(spec)
     with watch.step("loading"), checkpoint.loading("a CLIP- or SigLIP-family model"):
         from capcheck.benchmarks.speed.loops import PlainLoop
 
@@ -90,7 +93,7 @@ def time_loop(pairs: Sequence[Pair], spec: str, runtime: str, same_texts: bool) 
             profile = default_profile()
             loop.embed_texts([prompt(word, profile) for word in profile.vocabulary])
     loop.score([pair.file for pair in pairs], texts)
-    return _finish(watch, started, len(loop.texts))
+    return _finish(watch, started, cpu, len(loop.texts))
 
 
 def scanned_texts(caption: str) -> list[str]:
@@ -98,10 +101,11 @@ def scanned_texts(caption: str) -> list[str]:
     return texts_of(caption, parse_caption(caption), default_profile())
 
 
-def _finish(watch: Stopwatch, started: float, texts: int) -> Trial:
+def _finish(watch: Stopwatch, started: float, cpu: float, texts: int) -> Trial:
     timed = sum(seconds for step, seconds in watch.steps.items() if step != "loading")
     steps = watch.steps | {"other": time.perf_counter() - started - timed}
-    return Trial(steps=steps, texts=texts, peak_gigabytes=peak_gigabytes())
+    cpu = time.process_time() - cpu
+    return Trial(steps=steps, texts=texts, peak_gigabytes=peak_gigabytes(), cpu_seconds=cpu)
 
 
 def _save_vectors(pairs: Sequence[Pair], encoder: Encoder, path: Path) -> None:

@@ -35,6 +35,11 @@ from capcheck.models.specs import DEFAULT_ENCODER
     help="Also scan once in float on the CPU, and compare the vectors and scores.",
 )
 @click.option(
+    "--audit/--no-audit",
+    default=None,
+    help="Also time the whole audit, with the default judge. On for the default encoder.",
+)
+@click.option(
     "--labels", type=EXISTING_FILE, help="JSONL with file_name and objects, for the claim AUROC."
 )
 @click.option(
@@ -48,10 +53,12 @@ def command(
     synonyms: Path | None,
     **plan: Any,
 ) -> None:
-    """Time the scan beside two plain transformers loops with the same checkpoint."""
+    """Time the scan and the whole audit beside plain transformers loops."""
     from capcheck.benchmarks.labels import read_labels
     from capcheck.benchmarks.speed.run import Plan, run_speed
     from capcheck.datasets import ReadOptions
 
+    if plan["audit"] is None:
+        plan["audit"] = plan["encoder"] == DEFAULT_ENCODER
     truth = read_labels(labels, synonyms) if labels else None
     show(*run_speed(data, ReadOptions(images=images), Plan(**plan), truth, out), out)
