@@ -65,7 +65,7 @@ def test_a_rewrite_is_used_only_where_it_beats_the_cut(cli, server, tmp_path):
 
 def test_a_rewrite_saves_a_row_and_leaves_markers_triggers_and_tags_alone(server, tmp_path):
     captions = [
-        "A boat carries a dog, a cat and a lamp on the beach today.",
+        "A boat carries a dog, a cat and a lamp that is on the beach.",
         f"<image>\nohwx, {CAPTION}</s>",
         CAPTION.replace("A dog", "Zorp the dog"),
         "dog, cat, boat, lamp",
