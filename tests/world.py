@@ -160,7 +160,11 @@ class ToyChat(ChatModel):
                 yield index, Reply("A picture.")
                 continue
             named = set(named_in(request.prompt))
-            yes = bool(named) and named <= seen_in(request.pictures[0].load()) - self.blind
+            seen = seen_in(request.pictures[0].load()) - self.blind
+            if request.prompt.startswith("How many"):
+                yield index, Reply(str(sum(f" {word}s " in request.prompt for word in seen)))
+                continue
+            yes = bool(named) and named <= seen
             yield index, Reply(request.choices[not yes], (0.99, 0.01) if yes else (0.01, 0.99))
 
 

@@ -1,5 +1,6 @@
 """What a reader of a run's results should know about its limits."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -9,8 +10,10 @@ from capcheck.auditor.model_roles import Models
 from capcheck.auditor.settings import Settings
 from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import kind_of
+from capcheck.claims.kinds.texts import Text
 from capcheck.core.findings import Prevalence
 from capcheck.datasets.names import listed
+from capcheck.models import ocr
 from capcheck.runs.record import NEEDS_PROFILE, Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
@@ -152,6 +155,25 @@ def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> 
             text=f"The probabilities were fitted to {sight.images:,} trusted images and mismatched "
             f"claims, and assume that {sight.false_share:.0%} of claims are false. Review the "
             "report's random sample for a share that rests on neither.",
+        )
+
+
+def notes_on_unchecked_kinds(claims: pl.DataFrame, has_judge: bool) -> Iterator[Note]:
+    """Where the user can get more of them checked."""
+    unchecked = Counter(claims.filter(pl.col("p_false").is_null())["kind"])
+    if unchecked[Text.name] and not ocr.is_installed():
+        yield Note(
+            code="no_ocr",
+            text=f"Some quoted words ({unchecked.pop(Text.name):,}) are unchecked, since "
+            'the text reader is not installed. In capcheck\'s folder, run: pip install ".[ocr]"',
+        )
+    if unchecked:
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in unchecked.most_common())
+        more = "--row-budget all, or a stronger --judge," if has_judge else "a --judge,"
+        yield Note(
+            code="unchecked_kinds",
+            text=f"Nothing checked some claims of these kinds: {kinds}. A row that passed may hold "
+            f"them. With {more} more are checked.",
         )
 
 

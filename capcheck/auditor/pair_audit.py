@@ -94,7 +94,8 @@ class PairAudit:
     def _ask_judge(self, evidence: Evidence, pictures: Pictures) -> None:
         """What an audit asks when it has no limit on questions."""
         if judge := self.models.judge:
-            asked = open_claims(evidence, evidence.claims(), judge.kinds, not judge.trust.fitted)
+            kinds = evidence.heeded_kinds(judge.name, judge.trust) & set(judge.kinds)
+            asked = open_claims(evidence, evidence.claims(), kinds, not judge.trust.fitted)
             seen = observe(judge, asked, asked["image_key"].to_list(), pictures)
             evidence.add(judge.name, seen, judge.trust)
 

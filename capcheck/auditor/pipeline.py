@@ -35,6 +35,7 @@ from capcheck.auditor.notes import (
     notes_on_patterns,
     notes_on_sight,
     notes_on_turned_images,
+    notes_on_unchecked_kinds,
     notes_on_untested,
 )
 from capcheck.auditor.patterns.explain import explain, match_examples_to_verdicts
@@ -208,6 +209,8 @@ class Audit:
         record.false_claim_share, record.false_share = shares.claims, shares.captions
         record.false_claim_share_after_repair = shares.after_repair
         record.review_sample = draw_review_sample(fused, results.samples, self.settings.seed)
+        if not self.models.profile.sight:
+            record.notes += notes_on_unchecked_kinds(results.claims, bool(self.models.judge))
         record.cuts, self._shifts = evidence.profile.cuts, shares.shifts
         return results
 

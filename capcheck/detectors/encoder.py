@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from capcheck.claims.kinds import kind_of
+from capcheck.claims.kinds import FIRST_KINDS, kind_of
 from capcheck.core.types import Claim, ParsedCaption, Thresholds
+from capcheck.detectors.details import DetailSource
 from capcheck.detectors.passages import passages
 from capcheck.detectors.protocols import Item
 from capcheck.detectors.salience import Salience, prompt
@@ -26,6 +27,9 @@ class EncoderSource(Source):
         self.info = tools.encoder.info
         fusion = tools.profile.fusion if self.thresholds else None
         self._photos = np.array([fusion.photos.whole, fusion.photos.region]) if fusion else None
+        measured = fusion.kinds if fusion else {}
+        details = {name for name, kind in measured.items() if self.name in kind.steps}
+        self._details, self.kinds = DetailSource(self.salience, details), FIRST_KINDS | details
 
     @property
     def thresholds(self) -> Thresholds | None:
@@ -52,10 +56,11 @@ class EncoderSource(Source):
             shown = self.salience.of(views[index], texts[count:]).tolist()
             saliences = dict(zip(concepts, shown, strict=True))
             for number, claim in enumerate(parsed.claims):
-                if claim.kind in self.kinds:
+                if claim.kind in FIRST_KINDS:
                     score = _claim_score(claim, saliences, self.profile.encoder)
                     yield Observation(index, number, SCORE, score)
             yield from self._features(index, items[index], views[index], texts, cosines[:count])
+            yield from self._details.of(index, parsed.claims, views[index])
 
     def _features(
         self, index: int, item: Item, views: np.ndarray, texts: np.ndarray, cosines: np.ndarray
@@ -110,7 +115,8 @@ def _tags_score(joined: float, tags: np.ndarray) -> float:
 
 
 def _concepts(claims: Sequence[Claim]) -> list[str]:
-    return sorted({name for claim in claims for name in (claim.concept, claim.subject) if name})
+    scored = (claim for claim in claims if claim.kind in FIRST_KINDS)
+    return sorted({name for claim in scored for name in (claim.concept, claim.subject) if name})
 
 
 def _claim_score(claim: Claim, saliences: dict[str, float], scale: EncoderProfile) -> float:

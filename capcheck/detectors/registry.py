@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.judge_detector import judge_source
+from capcheck.detectors.lettering import LetteringSource
 from capcheck.detectors.probes import ProbeSource
 from capcheck.detectors.reference import reference_source
 from capcheck.detectors.source import Source, Toolkit
@@ -21,5 +22,5 @@ DETECTORS: dict[str, Callable[[Toolkit], Source]] = {
 }
 """Any one of these can score every row, as `--detector NAME`."""
 
-SECOND_LOOKS: list[Callable[[Toolkit], Source]] = [TileSource]
+SECOND_LOOKS: list[Callable[[Toolkit], Source]] = [TileSource, LetteringSource]
 """These are shown the images that have open claims, the cheapest first and before the judge."""

@@ -106,9 +106,16 @@ class VisionLanguageModel:
 
     def _prompts(self, topics: Sequence[Topic]) -> list[list[Inputs]]:
         return [
-            self._inputs(images, [self._chat(len(images), ask.prompt) for ask in requests])
+            self._inputs(images, [self._opening(len(images), ask) for ask in requests])
             for images, requests in topics
         ]
+
+    def _opening(self, images: int, request: Request) -> str:
+        """Some tokenizers give the space before a digit a token of its own. It is written here."""
+        chat = self._chat(images, request.prompt)
+        spelt = (self.tokenizer.tokenize(f" {choice}")[:1] for choice in request.choices)
+        apart = all(not self.tokenizer.convert_tokens_to_string(one).strip() for one in spelt)
+        return f"{chat} " if request.choices and apart and not chat[-1].isspace() else chat
 
     def _chat(self, images: int, prompt: str) -> str:
         for token in self._special:  # a caption's "<image>" must stay text

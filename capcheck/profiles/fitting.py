@@ -23,11 +23,11 @@ def fit_steps(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> di
     A later source that saw too few labelled claims gets no step.
     """
     steps = {FIRST: _first_step(claims, features)}
-    claims = _after(claims, FIRST, steps[FIRST])
+    claims = after(claims, steps[FIRST])
     for source, names in list({**features, LAST: ("company", "claims")}.items())[1:]:
         claims = with_company(claims) if source == LAST else claims
-        if step := _fit(claims, [LOG_ODDS, *names]):
-            steps[source], claims = step, _after(claims, source, step)
+        if step := fit_step(claims, [LOG_ODDS, *names]):
+            steps[source], claims = step, after(claims, step)
     return steps
 
 
@@ -37,23 +37,23 @@ def _first_step(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> 
     That view is a probability, on the scale that the labelled claims give it.
     """
     names = features[FIRST]
-    if (step := _fit(claims, names)) is None:
+    if (step := fit_step(claims, names)) is None:
         raise CapcheckError(
             f"A fit needs {CLAIMS_PER_WEIGHT * len(names)} false mentions and as many true ones, "
             "scored by an encoder with regions. Give more captions."
         )
     for _ in range(ROUNDS if JUDGE in features else 0):
-        claims = _after(claims, FIRST, step)
-        if teacher := _fit(claims, [LOG_ODDS, *features[JUDGE]]):
+        claims = after(claims, step)
+        if teacher := fit_step(claims, [LOG_ODDS, *features[JUDGE]]):
             guess = pl.when("first").then(sigmoid(teacher.log_odds))
             labelled = claims.with_columns(pl.col("false").cast(pl.Float64).fill_null(guess))
-            step = _fit(labelled, names) or step
+            step = fit_step(labelled, names) or step
     return step
 
 
 def predict(claims: pl.DataFrame, steps: Mapping[str, Step]) -> pl.Series:
     for source, step in steps.items():
-        claims = _after(with_company(claims) if source == LAST else claims, source, step)
+        claims = after(with_company(claims) if source == LAST else claims, step)
     return claims[LOG_ODDS]
 
 
@@ -76,12 +76,12 @@ def misfit(claims: pl.DataFrame, features: Mapping[str, Sequence[str]]) -> float
     return round(float(np.sqrt(np.mean(np.square(shifts)))), 3) if shifts else None
 
 
-def _after(claims: pl.DataFrame, source: str, step: Step) -> pl.DataFrame:
-    earlier = [] if source == FIRST else [LOG_ODDS]
+def after(claims: pl.DataFrame, step: Step) -> pl.DataFrame:
+    earlier = [LOG_ODDS] if LOG_ODDS in step.columns else []
     return claims.with_columns(pl.coalesce(step.log_odds, *earlier).alias(LOG_ODDS))
 
 
-def _fit(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
+def fit_step(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
     from sklearn.linear_model import LogisticRegression
 
     if not Step(bias=0, weights=dict.fromkeys(names, 0)).columns <= set(claims.columns):

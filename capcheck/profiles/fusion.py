@@ -5,6 +5,7 @@ far, so a claim has a probability whichever sources have looked at it. A step's 
 columns of a table that has a row for each claim.
 """
 
+import math
 from functools import reduce
 from operator import mul
 from typing import Self
@@ -15,10 +16,15 @@ from pydantic import Field, model_validator
 from capcheck.profiles.part import Part
 
 LOG_ODDS = "log odds"
+EARLIER = "log odds or prior"
+"""For a step that also serves the claims which no cheaper source could judge."""
 FIRST, LAST = "encoder", "caption"
 TIMES = " x "
 """Joins two features' names into that of their product."""
 
+# A captioner's details are taken to be false this often. That is above the cut for `supported`, so
+# evidence that says nothing leaves a claim uncertain.
+PRIOR_LOG_ODDS = math.log(0.25 / 0.75)
 # A short caption says little of its writer, so its other claims are joined by so many imagined
 # ones, at this probability.
 _COMPANY_CLAIMS, _COMPANY_PRIOR = 1.0, 0.1
@@ -30,7 +36,7 @@ class Step(Part):
 
     @property
     def columns(self) -> set[str]:
-        return {column for name in self.weights for column in name.split(TIMES)}
+        return {root for name in self.weights for root in term(name).meta.root_names()}
 
     @property
     def log_odds(self) -> pl.Expr:
@@ -56,6 +62,16 @@ class Photos(Part):
         return self
 
 
+class KindFit(Part):
+    """What the models can tell of one kind of claim. With no steps, they cannot judge it."""
+
+    steps: dict[str, Step]
+    """By source, the cheapest first."""
+    auroc: float
+    """Cross-validated, between true claims and their rivals."""
+    claims: int
+
+
 class Fusion(Part):
     photos: Photos
     steps: dict[str, Step]
@@ -64,6 +80,8 @@ class Fusion(Part):
     """How far the log odds were out for a captioner that the fit had not seen, as an RMS."""
     mentions: int
     """How many labelled claims it was fitted on."""
+    kinds: dict[str, KindFit] = Field(default_factory=dict)
+    """The kinds that are not things. `steps` serves the things."""
 
     @model_validator(mode="after")
     def _check_first_step(self) -> Self:
@@ -73,6 +91,8 @@ class Fusion(Part):
 
 
 def term(name: str) -> pl.Expr:
+    if name == EARLIER:
+        return pl.col(LOG_ODDS).fill_null(PRIOR_LOG_ODDS).alias(name)
     return reduce(mul, map(pl.col, name.split(TIMES))).alias(name)
 
 

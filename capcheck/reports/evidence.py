@@ -4,11 +4,16 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeGuard
 
+import numpy as np
 import polars as pl
 
 from capcheck.claims.kinds import columns, kind_of
+from capcheck.detectors.details import MARGIN
+from capcheck.detectors.lettering import LEAST_MATCH
+from capcheck.detectors.sides import SHARE, WAY
 from capcheck.reports.words import percent
 from capcheck.runs.folder import Run
+from capcheck.stats.association import sigmoid
 
 # The stored names of a source's probability that the picture shows a concept, and of its judge.
 SHOWN, JUDGE = "shown", "judge"
@@ -20,6 +25,35 @@ class Observation(NamedTuple):
     says: str
     leans: Literal["true", "false"] | None
     """Which way it speaks of the claim. None if it is undecided."""
+
+
+def _side(log_odds: float) -> Observation:
+    share = float(sigmoid(np.array(log_odds)))
+    return Observation("Regions", f"put {percent(share)} of its signs there", _leans(share - 0.5))
+
+
+def _order(way: float) -> Observation:
+    return Observation("Regions", f"put them {'that' if way > 0 else 'the other'} way", _leans(way))
+
+
+def _rivals(margin: float) -> Observation:
+    if margin > 0:
+        return Observation("Detector", "finds that it fits better than any rival", "true")
+    return Observation("Detector", "finds a rival that fits better", None)
+
+
+def _letters(match: float) -> Observation:
+    if match == 1:
+        return Observation("Text reader", "found every word", "true")
+    return Observation("Text reader", f"found only a {percent(match)} match for one word", None)
+
+
+def _leans(margin: float) -> Literal["true", "false"]:
+    return "true" if margin > 0 else "false"
+
+
+# What the measures of a side, an order, a value and a quotation say, by their stored names.
+DETAILS = {SHARE: _side, WAY: _order, MARGIN: _rivals, LEAST_MATCH: _letters}
 
 
 class Witness:
@@ -37,11 +71,15 @@ class Witness:
         self._scores = _ordered(run.claims.filter(columns.is_thing())["score"])
         self._tiles = _ordered(tiles["value"])
         self._own_tiles = dict(tiles.filter(own).select("claim_id", "value").rows())
+        details = run.observations.filter(own, pl.col("measure").is_in(list(DETAILS)))
+        self._details = details.select("claim_id", "measure", "value").rows_by_key("claim_id")
         self._answers = answers.filter(own).drop("measure").rows_by_key("claim_id")
 
     def of(self, claim: dict[str, Any]) -> Iterator[Observation]:
         kind = kind_of(claim["kind"])
-        if _known(score := claim["score"]):
+        if details := self._details.get(claim["claim_id"]):
+            yield from (DETAILS[measure](value) for measure, value in details if _known(value))
+        elif _known(score := claim["score"]):
             yield self._detector(score, kind.is_thing)
         if _known(tile := self._own_tiles.get(claim["claim_id"])):
             yield Observation("Enlarged tiles", _standing(tile, self._tiles), None)

@@ -11,6 +11,7 @@ from capcheck.core.types import ModelInfo
 from capcheck.decisions.gate.policy import Policy
 from capcheck.detectors.judge import ChatJudge
 from capcheck.detectors.protocols import Question
+from capcheck.models.chat import Reply
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -252,7 +253,7 @@ def test_one_of_a_pair_is_asked_about_in_the_plural():
 
         def complete(self, requests):
             prompts.extend(request.prompt.partition(" in the")[0] for request in requests)
-            return []
+            return [Reply("Yes") for _ in requests]
 
     ChatJudge(Listening()).answer([Question(None, name) for name in ("ski", "red shoe", "owl")])
     assert prompts == ["Are there skis", "Are there red shoes", "Is there an owl"]

@@ -1,4 +1,4 @@
-"""The contract of every source, and of the adapters for users' own objects."""
+"""The contract of every source of things, and of the adapters for users' own objects."""
 
 import math
 from dataclasses import replace
@@ -11,6 +11,7 @@ from capcheck.core.types import Claim
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.adapters import DetectorSource, JudgeSource
 from capcheck.detectors.judge import ChatJudge
+from capcheck.detectors.lettering import LetteringSource
 from capcheck.detectors.protocols import Item
 from capcheck.detectors.registry import DETECTORS, SECOND_LOOKS
 from capcheck.detectors.source import Cost, Toolkit
@@ -38,7 +39,7 @@ class Own:
 
 SOURCES = {
     **DETECTORS,
-    **{make.name: make for make in SECOND_LOOKS},
+    **{make.name: make for make in SECOND_LOOKS if make is not LetteringSource},
     "second opinion": lambda tools: JudgeSource(tools.judge, tools.profile),
     "own detector": lambda tools: DetectorSource(Own()),
     "own judge": lambda tools: JudgeSource(Own(), tools.profile),

@@ -8,6 +8,7 @@ import polars as pl
 from capcheck.auditor.evidence.fusion import SAME_QUESTION, SEEN, Evidence
 from capcheck.core.progress import track
 from capcheck.core.types import Claim, Picture
+from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.detectors.protocols import Item
 from capcheck.detectors.source import Source
 
@@ -21,10 +22,11 @@ def open_claims(
     """One claim for each question, the most worth asking first, and an image's together.
 
     A claim is open unless it is very likely true. That takes in the likely false ones, since a
-    false finding is the worst mistake. An answer is worth most where the outcome is least sure.
+    false finding is the worst mistake. An answer is worth most where the outcome is least sure,
+    as it is where nothing has looked yet.
     """
     cuts = evidence.profile.cuts
-    p = pl.col("p_false").fill_null(cuts.supported)
+    p = pl.col("p_false").fill_null(EVEN_ODDS)
     ranked = (
         claims.filter(pl.col("kind").is_in(list(kinds)), (p >= cuts.open) | settled_too)
         .with_columns(worth=p * (1 - p), settled=p < cuts.open)
@@ -38,12 +40,19 @@ def open_claims(
 def look_again(
     evidence: Evidence, source: Source, pictures: Pictures, most_images: int | None = None
 ) -> None:
-    """Show a source the images that have open claims. It then looks for all of their claims."""
-    if source.features and not evidence.has_step(source.name):
-        return  # nothing says what its measures mean
+    """Show a source the images that have open claims. It then looks for all of their claims.
+
+    `most_images` limits second looks, and never a claim's first.
+    """
+    kinds = set(source.kinds)
+    if source.features:  # they mean nothing without a step
+        kinds &= evidence.stepped_kinds(source.name)
+    if not kinds:
+        return
     claims = evidence.claims()
-    wanted = open_claims(evidence, claims, source.kinds)["image_key"]
-    keys = wanted.unique(maintain_order=True).to_list()[:most_images]
+    wanted = open_claims(evidence, claims, kinds)
+    keys = wanted["image_key"].unique(maintain_order=True).to_list()[:most_images]
+    keys += wanted.filter(pl.col("p_false").is_null())["image_key"].to_list()
     evidence.add(source.name, observe(source, claims, keys, pictures))
 
 

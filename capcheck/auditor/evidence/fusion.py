@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from capcheck.auditor.scan.scores import Scores
-from capcheck.claims.kinds import columns
+from capcheck.claims.kinds import FIRST_KINDS, KINDS, columns
 from capcheck.claims.lexicon import words
 from capcheck.detectors.source import SHOWN
 from capcheck.profiles.fusion import FIRST, LAST, LOG_ODDS, Step, logit, sigmoid, with_company
@@ -38,13 +38,21 @@ class Evidence:
     """`claims` has a row for each claim of a scored caption, and a column for each feature.
 
     The profile's fitted steps serve the claims that have their features. Any other claim's log
-    odds come from its score and the thresholds, and each answer is then added to them.
+    odds come from its score and the thresholds, and each answer is then added to them. A kind that
+    the profile's models cannot judge has none until a stronger source answers.
     """
 
     def __init__(self, scores: Scores, profile: Profile, calibration: Calibration) -> None:
         self.profile, self.calibration = profile, calibration
         self._scanned = scores.observations
-        self._steps = profile.fusion.steps if profile.fusion and calibration.fitted else {}
+        fusion = profile.fusion if calibration.fitted else None
+        self._steps = fusion.steps if fusion else {}
+        # What was fitted without the encoder holds beside any detector.
+        self._kinds = {
+            name: kind.steps
+            for name, kind in (profile.fusion.kinds if profile.fusion else {}).items()
+            if fusion or (kind.steps and FIRST not in kind.steps)
+        }
         self._seen: dict[str, pl.DataFrame] = {}
         self._trust: dict[str, Trust] = {}
         rows = scores.samples.filter(pl.col("score").is_not_null())
@@ -61,10 +69,28 @@ class Evidence:
 
     @property
     def fitted(self) -> bool:
-        return FIRST in self._steps and self._has(self._claims, self._steps[FIRST])
+        if FIRST not in self._steps:
+            return False
+        any_thing = self._claims.select(columns.is_thing().any()).item()
+        return self._has(self._claims, self._steps[FIRST]) or not any_thing
 
     def has_step(self, source: str) -> bool:
         return self.fitted and source in self._steps
+
+    def stepped_kinds(self, source: str) -> set[str]:
+        """The kinds for which a fitted step says what a source's measures mean."""
+        things = {name for name, kind in KINDS.items() if kind.is_thing and self.has_step(source)}
+        return things | {name for name, steps in self._kinds.items() if source in steps}
+
+    def sources_by_kind(self) -> dict[str, list[str]]:
+        """For each measured kind, those that can judge it, the cheapest first."""
+        return {name: list(steps) for name, steps in self._kinds.items()}
+
+    def heeded_kinds(self, source: str, trust: Trust) -> set[str]:
+        """The kinds on which a source's answers count. A fitted judge is weak on the others."""
+        if not trust.fitted:
+            return set(KINDS)
+        return self.stepped_kinds(source) | (FIRST_KINDS - self._kinds.keys())
 
     def add(self, source: str, seen: pl.DataFrame, trust: Trust | None = None) -> None:
         """All that a source has observed so far. `trust` says how to read its answers."""
@@ -94,22 +120,23 @@ class Evidence:
         """With `log odds` and `p_false`, which are null where nothing has checked the claim."""
         claims, so_far = self.features(without), pl.col(LOG_ODDS)
         first = self._step(FIRST, claims)
-        claims = claims.with_columns(fitted=first.is_not_null()).with_columns(
-            pl.coalesce(first, self._from_score()).alias(LOG_ODDS)
+        blind = [name for name, steps in self._kinds.items() if not steps]
+        scored = pl.when(~pl.col("kind").is_in(blind)).then(self._from_score())
+        claims = claims.with_columns(
+            pl.coalesce(first, self._kind_step(FIRST, claims), scored).alias(LOG_ODDS),
+            fitted=first.is_not_null(),
         )
         claims = claims.join(self.shifts, on="claim_id", how="left", maintain_order="left")
         claims = claims.with_columns(pending=pl.col("shift").max().over(SAME_CLAIM).fill_null(0))
         for source, trust in self._trust.items():
             if against(source) in claims and not trust.fitted:
                 claims = _shifted(claims, pl.col(against(source)).is_not_null())
-            step = (
-                self._step(source, claims)
-                if trust.fitted or against(source) not in claims
-                else None
-            )
-            fitted = pl.when("fitted").then(step)
+            steps = []
+            if trust.fitted or against(source) not in claims:
+                things = pl.when("fitted").then(self._step(source, claims))
+                steps = [things, self._kind_step(source, claims)]
             claims = claims.with_columns(
-                pl.coalesce(fitted, self._answered(source, claims), so_far).alias(LOG_ODDS)
+                pl.coalesce(*steps, self._answered(source, claims), so_far).alias(LOG_ODDS)
             )
         if self.has_step(LAST):
             claims = self._in_company(claims)
@@ -136,6 +163,16 @@ class Evidence:
             return self._steps[source].log_odds
         return pl.lit(None, pl.Float64)
 
+    def _kind_step(self, source: str, claims: pl.DataFrame) -> pl.Expr:
+        return pl.coalesce(
+            pl.lit(None, pl.Float64),
+            *(
+                pl.when(pl.col("kind") == name).then(steps[source].log_odds)
+                for name, steps in self._kinds.items()
+                if source in steps and self._has(claims, steps[source])
+            ),
+        )
+
     def _from_score(self) -> pl.Expr:
         """A line on which the two thresholds of a score are those of the verdicts."""
         claim, cuts, score = self.calibration.claim, self.profile.cuts, pl.col("lowest")
@@ -154,7 +191,8 @@ class Evidence:
         answer = (trust.weight * pl.col(against(source))).clip(*trust.limits)
         # The detector's certainty yields only to an answer that contradicts it.
         yielding = pl.when(before * answer < 0).then(before.clip(*trust.surest))
-        return yielding.otherwise(before) + answer
+        heeded = pl.col("kind").is_in(list(self.heeded_kinds(source, trust)))
+        return pl.when(heeded).then(yielding.otherwise(before) + answer)
 
     def _in_company(self, claims: pl.DataFrame) -> pl.DataFrame:
         """A strong judge's answer needs no help from the caption's other claims."""

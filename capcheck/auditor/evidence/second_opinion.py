@@ -29,6 +29,7 @@ class SecondOpinion:
         self.panel = Panel(judge, images)
         self._images, self._evidence, self._settings = images, evidence, settings
         self._judge = judge
+        self._heeded = list(evidence.heeded_kinds(judge.name, judge.trust))
         controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
         with self.panel.spending("Trying the judge", controls):
             self.check = check_judge(self._claims(), images, self.panel)
@@ -87,6 +88,6 @@ class SecondOpinion:
     def _claims(self) -> pl.DataFrame:
         places = self._images.table.select("image_key", "position")
         claims = self._evidence.claims().join(places, on="image_key", maintain_order="left")
-        said = claims.select("concept", "kind").unique()
+        said = claims.select("concept", "kind").unique().filter(pl.col("kind").is_in(self._heeded))
         seen = pl.Series([self._judge.sees(*one) for one in said.iter_rows()], dtype=pl.Boolean)
         return claims.join(said.filter(seen), on=said.columns, how="semi", maintain_order="left")

@@ -1,6 +1,6 @@
 """A verdict for each claim and a status for each row, from their probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -12,7 +12,9 @@ from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.foreign.detection import READ
 from capcheck.claims.kinds import columns
 from capcheck.detectors.adapters import JudgeSource
+from capcheck.detectors.encoder import EncoderSource
 from capcheck.detectors.judge import EVEN_ODDS
+from capcheck.detectors.lettering import LetteringSource
 from capcheck.runs.record import UNSEEN
 
 CLAIMS_NAMED = 3
@@ -22,6 +24,16 @@ FOREIGN = f"not in English, and no claim was checked: claims are found in {READ}
 BROKEN = "broken caption"
 MEMBERS = pl.Schema(dict.fromkeys(("claim_id", "sample_id", "patterns"), pl.String()))
 """Which claims are in which patterns."""
+_WHY_FALSE: dict[str | None, str] = {
+    EncoderSource.name: "a rival of it fits the picture better",
+    LetteringSource.name: "other words were read in the picture, and not these",
+}
+_WHY_UNCHECKED: dict[str | None, str] = {
+    None: "the models cannot judge this kind of claim",
+    EncoderSource.name: "the models cannot judge this claim",
+    LetteringSource.name: "no text was read in the picture",
+    JudgeSource.name: "only the judge can check it, and gave no answer or was not asked",
+}
 
 
 def decide(
@@ -99,8 +111,11 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
         .then(pl.lit("supported"))
         .otherwise(pl.lit("unchecked"))
     )
+    own, missing = _by_source(evidence, _WHY_FALSE, 0), _by_source(evidence, _WHY_UNCHECKED, -1)
     why_false = (
-        pl.when(judge < EVEN_ODDS, pl.col("score") < evidence.calibration.doubt)
+        pl.when(own.is_not_null(), judge.fill_null(1) >= EVEN_ODDS)
+        .then(own)
+        .when(judge < EVEN_ODDS, pl.col("score") < evidence.calibration.doubt)
         .then(pl.lit("the detector and the judge both doubt it"))
         .when(judge < EVEN_ODDS)
         .then(pl.lit("the judge does not see it"))
@@ -114,10 +129,19 @@ def _decide_claims(claims: pl.DataFrame, fused: pl.DataFrame, evidence: Evidence
         .when(p >= cuts.supported)
         .then(pl.lit("uncertain"))
         .when(p.is_null())
-        .then("reason")
+        .then(pl.coalesce("reason", missing))
     )
     joined = claims.join(known, on="claim_id", how="left", maintain_order="left")
     return joined.with_columns(verdict=verdict, reason=reason)
+
+
+def _by_source(evidence: Evidence, words: Mapping[str | None, str], at: int) -> pl.Expr:
+    """For a kind that the profile measured, the words for its cheapest source or its dearest."""
+    by_kind = {
+        kind: words.get(sources[at] if sources else None)
+        for kind, sources in evidence.sources_by_kind().items()
+    }
+    return pl.col("kind").replace_strict(by_kind, default=None, return_dtype=pl.String)
 
 
 def _decide_rows(samples: pl.DataFrame, claims: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:

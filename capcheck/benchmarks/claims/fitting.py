@@ -58,6 +58,7 @@ class Observed:
             steps=fitting.fit_steps(claims, self.features),
             misfit=fitting.misfit(claims, self.features) or self.profile.unfitted.misfit,
             mentions=claims["false"].count(),
+            kinds=self.profile.fusion.kinds,
         )
         return self.profile.model_copy(update={"fusion": fusion})
 
@@ -73,7 +74,8 @@ def observe_all(
     if not (models.detector.features and models.detector.thresholds):
         raise CapcheckError("Only the profile's own encoder can be fitted, as --detector encoder.")
     photos = _mean_photos([row for rows in datasets.values() for row in rows], models)
-    blank = Fusion(photos=photos, steps={}, misfit=1, mentions=0)
+    kinds = models.profile.fusion.kinds if models.profile.fusion else {}
+    blank = Fusion(photos=photos, steps={}, misfit=1, mentions=0, kinds=kinds)
     models = models.under(models.profile.model_copy(update={"fusion": blank}), settings)
     tables: list[pl.DataFrame] = []
     for name, rows in datasets.items():

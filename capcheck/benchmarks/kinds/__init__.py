@@ -1,0 +1,1 @@
+"""Recall and false alarms for each kind of claim, and fitting the kinds."""
