@@ -204,7 +204,7 @@ class Audit:
         answers = self._panel.table(listed) if self._panel else ANSWERS.to_frame()
         self.tables["answers"] = answers
         results = verdicts.decide(scores, evidence, fused, members_of(trials))
-        match_examples_to_verdicts(record.patterns, results.claims)
+        match_examples_to_verdicts(record.patterns, results)
         shares = estimate_false_shares(evidence, fused, scores.samples, answers)
         record.false_claim_share, record.false_share = shares.claims, shares.captions
         record.false_claim_share_after_repair = shares.after_repair

@@ -101,7 +101,7 @@ def _patterns(run: Run) -> Iterator[str]:
     if suspected := [pattern for pattern in run.patterns if pattern.status == "suspected"]:
         names = "; ".join(map(pattern_name, suspected[:MOST_PATTERNS]))
         more = len(suspected) - MOST_PATTERNS
-        yield f"Suspected, not confirmed: {names}{f' and {more} more' if more > 0 else ''}."
+        yield f"Suspected, not confirmed: {names}{f'; and {more} more' if more > 0 else ''}."
 
 
 def _evidence(pattern: Pattern) -> str:

@@ -10,24 +10,26 @@ _HEDGES = {"confirmed": "", "suspected": "may ", "dismissed": "seemed to "}
 def template_summary(pattern: Pattern) -> str:
     hedge, shown = _HEDGES[pattern.status], any_of(pattern.named_triggers())
     error = hedge + kind_of(pattern.kind).error(pattern.claim)
-    if pattern.instead_of:
+    if pattern.instead_of and not pattern.everywhere:
         said, real = with_article(pattern.claim), with_article(pattern.instead_of)
-        if pattern.everywhere:
-            return f"Across the dataset, captions {error}, most often in place of {real}."
         return f"When the image shows {real}, captions {hedge}claim {said} instead."
     if shown and not pattern.everywhere:
         return f"When the image shows {shown}, captions {error}.{_ties(pattern)}"
     if shown:
-        return f"Captions {error}, especially when the image shows {shown}.{_ties(pattern)}"
+        more = _mistaken(pattern.instead_of) if pattern.instead_of else _ties(pattern)
+        return f"Captions {error}, especially when the image shows {shown}.{more}"
     if pattern.triggers:
         return f"Captions {error}, especially in a group of look-alike images."
     return f"Across the dataset, captions {error}."
 
 
+def _mistaken(real: str) -> str:
+    return f" Some may have mistaken {with_article(real)} for it."
+
+
 def _ties(pattern: Pattern) -> str:
     return "".join(
-        f" These images cannot tell {with_article(one.name)} from {any_of(one.tied)} as the "
-        "trigger."
+        f" The trigger could as well be {any_of(one.tied)} as {with_article(one.name)}."
         for one in pattern.triggers
         if one.name and one.tied
     )

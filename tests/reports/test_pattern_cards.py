@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -186,6 +187,23 @@ def test_agreeing_with_a_suspected_pattern_keeps_its_true_rows(toy_models, tmp_p
     result = capcheck.export(run, patterns=[pattern.id], repair=True, review=review, dry_run=True)
     assert (pattern.status, pattern.rows) == ("suspected", 20)
     assert (result.repaired, result.dropped) == (16, 0)
+
+
+def test_a_row_that_the_command_drops_is_not_shown_as_true(toy_models, tmp_path):
+    class Mismatching(world.Eyes):
+        def assess(self, items):
+            return [
+                replace(one, score=0) if "odd" in item.caption else one
+                for item, one in zip(items, super().assess(items), strict=True)
+            ]
+
+    pairs = world.make_pairs(80, claim="bottle", strength=1)[0]
+    for at, words in ((0, " How odd."), (4, "")):
+        pairs[at] = world.draw({*world.shown_by(pairs[at][0]), "bottle"}, at), pairs[at][1] + words
+    pairs = [pair for pair in pairs if "kitchen" in pair[1] or "bottle" not in pair[1]]
+    run = capcheck.audit(pairs, tmp_path / "run", detector=Mismatching("eyes"), thumbnails=False)
+    (shown,) = run.confirmed[0].counter_examples
+    assert run.samples.filter(id=shown)["status"].item() == "passed"
 
 
 def test_a_card_shows_ties_look_alikes_and_the_witness(visit, tmp_path):

@@ -76,7 +76,7 @@ def test_a_proposal_that_picks_out_the_same_errors_is_tied_with_the_trigger(conf
     (trigger,) = pattern.triggers
     assert (trigger.name, trigger.tied) == ("kitchen", ["gizmo"])
     assert pattern.trigger_terms == ["kitchen", "gizmo"]
-    assert pattern.summary.endswith("cannot tell a kitchen from a gizmo as the trigger.")
+    assert pattern.summary.endswith("The trigger could as well be a gizmo as a kitchen.")
 
 
 def test_a_proposal_can_explain_what_the_first_trigger_leaves(confirmed):

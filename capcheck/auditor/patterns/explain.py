@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from capcheck.auditor.evidence.verdicts import MISMATCH
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.describe import Finding, telling_mentions
 from capcheck.auditor.patterns.proposals import try_proposals
@@ -50,13 +51,15 @@ def explain(
     return [_REJECTED] * rejected
 
 
-def match_examples_to_verdicts(patterns: Sequence[Pattern], claims: pl.DataFrame) -> None:
+def match_examples_to_verdicts(patterns: Sequence[Pattern], results: Scores) -> None:
     """Later answers move claims. An example must agree with what an export does to its row."""
-    members = claims.filter(pl.col("patterns").list.len() > 0).explode("patterns")
+    mismatched = set(results.samples.filter(pl.col("reason").str.contains(MISMATCH))["id"])
+    members = results.claims.filter(pl.col("patterns").list.len() > 0).explode("patterns")
     for pattern in patterns:
         own = members.filter(patterns=pattern.id)
         doubted = set(own.filter(pl.col("verdict") != "supported")["sample_id"])
-        pattern.counter_examples = [key for key in pattern.counter_examples if key not in doubted]
+        lost = doubted | mismatched.intersection(pattern.counter_examples)
+        pattern.counter_examples = [key for key in pattern.counter_examples if key not in lost]
         if pattern.status == "confirmed":
             pattern.examples = [key for key in pattern.examples if key in doubted]
 
