@@ -41,6 +41,8 @@ from capcheck.auditor.notes import (
 from capcheck.auditor.patterns.explain import explain, match_examples_to_verdicts
 from capcheck.auditor.patterns.image_map import ImageMap
 from capcheck.auditor.patterns.members import members_of, pattern_shifts
+from capcheck.auditor.patterns.probe_witness import ProbeWitness
+from capcheck.auditor.patterns.reference_witness import ReferenceWitness
 from capcheck.auditor.patterns.search import PatternSearch
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS, Trial
 from capcheck.auditor.patterns.witnesses import EncoderWitness, JudgeWitness, Witness
@@ -175,6 +177,25 @@ class Audit:
             return [JudgeWitness(self.models.judge, opinion.panel, self.models.profile)]
         return []
 
+    def _add_witnesses(
+        self,
+        witnesses: list[Witness],
+        mentions: pl.DataFrame,
+        scores: Scores,
+        evidence: Evidence,
+        images: Images,
+    ) -> pl.DataFrame:
+        """For what no judge can be asked. Gives the mentions without what these will testify to."""
+        heeded = bool(witnesses)
+        if self.settings.detector != "reference" and scores.samples["reference"].count():
+            witnesses.append(ReferenceWitness(scores.samples))
+        if self.models.profile.sight is None:
+            return mentions
+        witnesses.append(probes := ProbeWitness(self.models, images, heeded))
+        if probes.sees_all and len(images.units) >= FEWEST_ANSWERS:
+            self.record.smallest_pattern = FEWEST_ANSWERS
+        return probes.withhold(mentions, evidence.features())
+
     def _find_patterns(
         self, scores: Scores, evidence: Evidence, images: Images, opinion: SecondOpinion | None
     ) -> list[Trial]:
@@ -186,6 +207,7 @@ class Audit:
             self.record.smallest_pattern = FEWEST_ANSWERS
         with self._timing("propose"):
             mentions = list_mentions(scores, images, evidence)
+            mentions = self._add_witnesses(witnesses, mentions, scores, evidence, images)
             search = PatternSearch(mentions, images, _hints(scores), witnesses, self.settings.floor)
         with self._timing("confirm"), opinion.confirming() if opinion else nullcontext():
             findings = search.confirm(image_map)

@@ -43,7 +43,8 @@ def audit_pairs(
     patterns_only: bool = False,
 ) -> Audit:
     """The ordinary audit, which sees the pairs and nothing else. Tables gain `row`, the index."""
-    with open_dataset(pairs) as dataset:
+    compared = settings.detector == "reference"  # otherwise a reference would be a witness
+    with open_dataset(pair if compared else pair[:2] for pair in pairs) as dataset:
         audit = Audit(dataset, models, settings, patterns_only)
         audit.run()
     samples = audit.tables["samples"] = audit.tables["samples"].with_row_index("row")

@@ -83,12 +83,16 @@ def fit_probe(
     known.scores[:] = evidence if scale > 0 else known.scores
     on_vector = scale * space.axes @ slopes[:-1]
     rounded = on_vector.round(3)
+    outcomes = 2 * (by_name[images] <= 0) + (evidence < 0)
     probe = Probe(
         bias=round(scale * bias + shift - float(rounded @ space.centre), 4),
         weights=rounded.tolist(),
         by_name=round(scale * slopes[-1], 4),
         no_if_shown=_share(evidence[shown] < cut, known.units[shown]),
         no_if_lacking=_share(evidence[~shown] < cut, known.units[~shown]),
+        crossed=tuple(_crossed(outcomes[side], known.units[side]) for side in (shown, ~shown))
+        if by_name.any()
+        else None,
     )
     return probe, known
 
@@ -125,6 +129,11 @@ def _folds(known: Scored) -> list[np.ndarray]:
 def _mean(fits: list[tuple[np.ndarray, float]]) -> tuple[np.ndarray, float]:
     slopes, biases = zip(*fits, strict=True)
     return np.mean(slopes, axis=0, dtype=float), float(np.mean(biases))
+
+
+def _crossed(outcomes: np.ndarray, units: np.ndarray) -> list[float]:
+    """A unit's images count as one."""
+    return np.bincount(outcomes, 1 / np.bincount(units)[units], minlength=4).round(2).tolist()
 
 
 def _share(hits: np.ndarray, units: np.ndarray) -> Interval:

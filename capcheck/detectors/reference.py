@@ -60,24 +60,33 @@ class ReferenceDetector:
         )
 
 
-def _claim_score(claim: Claim, reference: Sequence[Claim], nearest: float) -> float | None:
-    present = [other for other in reference if not _denies(other)]
-    stated = {name for other in present for name in (other.concept, *_sides(other))}
-    sides = _sides(claim)
-    if _denies(claim):
-        thing, *place = parts_of_denial(claim.concept)
-        if thing not in stated:
-            return STATED  # a trusted report lists what is there
-        return CONTRADICTED if stated.issuperset(place) else None
-    if claim.concept in stated or (sides and stated >= sides):
-        return STATED
+def said_of(claim: Claim, reference: Sequence[Claim]) -> bool | None:
+    """Whether a reference's claims bear this one out or contradict it. None if they do neither."""
+    stated, sides = _stated(reference), _sides(claim)
     denied = {other.concept for other in reference if _denies(other)}
+    if _denies(claim):
+        if stated.issuperset(parts_of_denial(claim.concept)):
+            return False
+        return claim.concept in denied or None
+    if claim.concept in stated or (sides and stated >= sides):
+        return True
     rivals = {rival.concept for rival in kind_of(claim.kind).rivals(claim)}
-    if claim.concept in denied or rivals & stated:
-        return CONTRADICTED
+    return False if claim.concept in denied or rivals & stated else None
+
+
+def _claim_score(claim: Claim, reference: Sequence[Claim], nearest: float) -> float | None:
+    if (said := said_of(claim, reference)) is not None:
+        return STATED if said else CONTRADICTED
+    if _denies(claim):  # a trusted report lists what is there
+        return None if parts_of_denial(claim.concept)[0] in _stated(reference) else STATED
     if claim.subject or claim.value:
         return None  # a reference that is silent on a colour or a pose says nothing about it
     return round(nearest, 4)
+
+
+def _stated(reference: Sequence[Claim]) -> set[str]:
+    present = (other for other in reference if not _denies(other))
+    return {name for other in present for name in (other.concept, *_sides(other))}
 
 
 def _denies(claim: Claim) -> bool:

@@ -185,6 +185,14 @@ class Profile(Part):
             raise ValueError("its vectors must be equally long")
         return self
 
+    @property
+    def trigger_words(self) -> list[str]:
+        """A calibrated profile names a trigger only by what the encoder was shown to see."""
+        sight = self.sight
+        return [
+            word for word in self.vocabulary if not sight or sight.sees("encoder", word, "object")
+        ]
+
     def trust(self, judge: ModelInfo) -> Trust:
         if judge.spec != self.judge.spec:
             return self.unfitted.trust

@@ -1,6 +1,6 @@
 """What a set of models was measured to see in one domain, and how to read it there."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,10 @@ BY_NAME = (
     *("other whole", "other best region", "other mean region"),
 )
 """A claim's saliences, then those of its subject or else its likeliest rival."""
+
+Count = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Crossed = tuple[Count, Count, Count, Count]
+"""Images by what a concept's name and then its probe said: yes yes, yes no, no yes, no no."""
 
 
 class Measure(Part):
@@ -46,6 +50,8 @@ class Probe(Linear):
     no_if_shown: Interval
     no_if_lacking: Interval
     """How often it made a claim of the concept unsupported, on images that it had not seen."""
+    crossed: tuple[Crossed, Crossed] | None = None
+    """For those that show it, and those that lack it. None if the name alone was not fitted."""
 
 
 class Measured(Part):
@@ -104,11 +110,6 @@ class Sight(Part):
     kinds: dict[str, Rest]
     judge: str | None
     """The SPEC of the judge that was measured."""
-
-    @property
-    def triggers(self) -> list[str]:
-        """The concepts that a probe finds in an image, whatever its caption says."""
-        return [name for name, one in self.concepts.items() if one.probe]
 
     @property
     def is_broad(self) -> bool:

@@ -117,7 +117,7 @@ class TriggerSearch:
         self._nouns: list[str] = ranked[:CAPTION_TERMS].to_list()
         self._things = things.select("name", "concept", "unit")
         self.terms = list(
-            dict.fromkeys([*self._nouns, *images.profile.vocabulary, *hints[:HINT_TERMS]])
+            dict.fromkeys([*self._nouns, *images.profile.trigger_words, *hints[:HINT_TERMS]])
         )
         self.shown = images.show(units, self.terms)
         self._named = self.named(units, self.terms)

@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, product
+from typing import ClassVar
 
 from capcheck.benchmarks.symbal.details import Colour, Number, Side
 from capcheck.benchmarks.symbal.sets import Error, Photo, Plant, PlantedSet, Pool
@@ -27,9 +28,11 @@ DECOY_SEEDS = {"test": 0, "tune": 1}
 
 
 class Planter:
+    kinds: ClassVar[Mapping[str, type[Error]]] = ERRORS
+
     def __init__(self, pool: Pool, seed: int) -> None:
         self.pool, self.photos, self.seed = pool, pool.photos, seed
-        self.errors = {name: error(pool) for name, error in ERRORS.items()}
+        self.errors = {name: error(pool) for name, error in self.kinds.items()}
 
     def clean(self, number: int) -> PlantedSet:
         captions = [

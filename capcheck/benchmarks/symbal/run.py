@@ -14,7 +14,8 @@ from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.measures import audit_pairs, labelled_captions
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.symbal.baselines import baselines
-from capcheck.benchmarks.symbal.planting import ERRORS, Planter
+from capcheck.benchmarks.symbal.planting import Planter
+from capcheck.benchmarks.symbal.radiology import ScanPlanter
 from capcheck.benchmarks.symbal.scoring import SetResult, score_set, summary_tables
 from capcheck.benchmarks.symbal.sets import Photo, PlantedSet, Pool
 from capcheck.benchmarks.symbal.things import FalseObject
@@ -46,8 +47,19 @@ class Plan:
     baselines: bool = True
 
     def __post_init__(self) -> None:
-        for name in self.sets.keys() - ERRORS.keys():
-            raise CapcheckError(f"--plant takes one of {', '.join(ERRORS)}, not {name!r}.")
+        known = [*Planter.kinds, *ScanPlanter.kinds]
+        for name in self.sets.keys() - known:
+            raise CapcheckError(f"--plant takes one of {', '.join(known)}, not {name!r}.")
+        others = any(self.sets.get(name) for name in Planter.kinds) or self.thorough_sets
+        if self.planter is ScanPlanter and others:
+            raise CapcheckError(
+                f"Scans take only --plant {', '.join(ScanPlanter.kinds)}. Give no other sets: "
+                "--sets 0 --attribute-sets 0."
+            )
+
+    @property
+    def planter(self) -> type[Planter]:
+        return ScanPlanter if self.sets.keys() & ScanPlanter.kinds.keys() else Planter
 
 
 def run_symbal(
@@ -56,7 +68,7 @@ def run_symbal(
     photos = choose_photos(dataset, labels, plan.size, settings.seed)
     if settings.detector == "reference" and min(len(photo.captions) for photo in photos) < 2:
         raise CapcheckError("--detector reference needs two or more captions for each image.")
-    sets = list(_sets(Planter(Pool(photos, labels, plan.split), settings.seed), plan))
+    sets = list(_sets(plan.planter(Pool(photos, labels, plan.split), settings.seed), plan))
     results = []
     with Cache() as cache:
         bench = _Bench(dataset, photos, labels, load_models(settings, cache), settings, plan)

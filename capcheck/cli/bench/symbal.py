@@ -21,7 +21,8 @@ from capcheck.cli.options import COUNT
     type=(str, COUNT),
     multiple=True,
     metavar="ERROR SETS",
-    help="Sets with another error, such as side, count or substitution. Repeatable.",
+    help="Sets with another error, such as side, count or substitution. For scans: modality, "
+    "plane or organ. Repeatable.",
 )
 @click.option(
     "--clean-sets", type=COUNT, default=20, show_default=True, help="Sets with no pattern."
