@@ -8,16 +8,21 @@ import polars as pl
 from PIL.Image import Image
 
 from capcheck.auditor.duplicates import near_duplicates
+from capcheck.claims.kinds.objects import Object
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.text import digest
-from capcheck.core.types import Picture
+from capcheck.core.types import Claim, Picture
 from capcheck.datasets.images import picture_of
+from capcheck.detectors.probes import PROBED, ProbeSource
 from capcheck.detectors.salience import Salience
 from capcheck.detectors.scale import with_scale
+from capcheck.detectors.source import Toolkit
 
 ReadImage = Callable[[str], bytes]
 
 IMAGES_PER_BLOCK = 512
+# The search for triggers reads a salience as half of the log odds that the thing is shown.
+PROBE_UNIT = 0.5
 
 
 class Images:
@@ -40,6 +45,8 @@ class Images:
         self.table = table[order.arg_sort()].with_row_index("position")
         self.salience, self.profile = salience, salience.profile
         self._read_image = read_image
+        tools = Toolkit(self.profile, salience.encoder)
+        self._probes = ProbeSource(tools) if self.profile.sight else None
         self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
         for block, views in self._views(np.arange(len(table))):
             self.vectors[block] = views[:, 0]
@@ -64,8 +71,20 @@ class Images:
         if shown.size:
             texts = self.salience.embed(concepts)
             for block, views in self._views(positions):
-                shown[block] = self.salience.of(self.salience.standardize(views), texts)
+                standardized = self.salience.standardize(views)
+                shown[block] = self.salience.of(standardized, texts)
+                for column, concept in enumerate(concepts):
+                    if self._probes and self.has_probe(concept):
+                        seen = self._probes.shows(views, Claim("", 0, 0, concept), standardized)
+                        shown[block, column] = (
+                            self.profile.triggers.shown + PROBE_UNIT * seen[PROBED]
+                        )
         return shown
+
+    def has_probe(self, thing: str) -> bool:
+        """Whether a calibrated profile learned to find it, which beats its name."""
+        own = self.profile.sight.concepts.get(thing) if self.profile.sight else None
+        return own is not None and own.probe is not None and own.kind == Object.name
 
     def _views(self, positions: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(positions), IMAGES_PER_BLOCK):

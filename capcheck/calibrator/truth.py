@@ -11,6 +11,7 @@ from capcheck.calibrator.labels import claim_of
 from capcheck.calibrator.trusted import Known
 from capcheck.claims.kinds import kind_of
 from capcheck.claims.radiology.recognition import is_report
+from capcheck.claims.radiology.terms import REGIONS, members
 from capcheck.core.types import Claim
 from capcheck.profiles.sight import family
 
@@ -55,6 +56,8 @@ class Truth:
         for claim, images in shown.items():
             for rival in kind_of(claim.kind).rivals(claim):
                 settled[rival] |= images
+        for claim, images in _elsewhere(shown if self.reports else {}):
+            settled[claim] |= images
         self.claims = sorted(
             shown, key=lambda one: (-len(shown[one]), one.concept, one.kind, repr(one))
         )
@@ -141,6 +144,14 @@ class Truth:
 def _bare(claim: Claim) -> Claim:
     """The same for every mention of a concept, and for its denial."""
     return replace(claim, text="", start=0, end=0, kind=family(claim.kind))
+
+
+def _elsewhere(shown: Images) -> Iterator[tuple[Claim, set[int]]]:
+    """Few captions of a head name the brain, so an organ is set against the other regions alone."""
+    regions = [[one for one in shown if one.concept in members(name)] for name in REGIONS]
+    placed = [set().union(*(shown[organ] for organ in organs)) for organs in regions]
+    for organs, own in zip(regions, placed, strict=True):
+        yield from ((organ, set().union(*placed) - own) for organ in organs)
 
 
 def _table(rows: int, columns: Sequence[set[int]]) -> np.ndarray:

@@ -103,11 +103,14 @@ class ProbeSource(Source):
             )
             yield from self._claims(index, item, images.views[index : index + 1])
 
-    def shows(self, views: np.ndarray, claim: Claim) -> dict[str, np.ndarray]:
+    def shows(
+        self, views: np.ndarray, claim: Claim, standardized: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
         """This source's measures of a claim that it sees, for (images, views, width) vectors."""
         by_name = np.zeros(len(views))
         if rest := self.sight.kinds.get(family(claim.kind)):
-            standardized = self.names.salience.standardize(views)
+            if standardized is None:
+                standardized = self.names.salience.standardize(views)
             by_name = read(rest.by_name, self.names.measure(standardized, claim))
         own = self.sight.about(claim.concept, claim.kind)
         if isinstance(own, Concept) and own.probe:

@@ -16,12 +16,13 @@ from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.detectors.probes import NAMED, PROBED, ProbeSource
 from capcheck.detectors.source import Toolkit
 from capcheck.profiles import fusion
-from capcheck.profiles.errors import ASSUMED, MISREAD, Behaviour, ErrorRates
+from capcheck.profiles.errors import ASSUMED, Behaviour, ErrorRates
 from capcheck.profiles.sight import Concept, Crossed, family
 from capcheck.stats.association import sigmoid
 
-# A probe was measured on the very thing, but other data and any one trigger's images may be harder.
-DRIFT, TIE = 1.0, 0.5
+# A probe was measured on the very thing, but other data and any one trigger's images may be harder:
+# by this deviation in log odds, and for the name and the probe with this correlation.
+DRIFT, TIE = 0.5, 0.5
 
 
 class ProbeWitness:
@@ -61,12 +62,13 @@ class ProbeWitness:
     def errors(self, group: Group) -> ErrorRates:
         shown, lacking = self._crossed[group.claim]
         true, false = (lacking[::-1], shown[::-1]) if group.kind.denies else (shown, lacking)
+        missed = (true[-1] + 0.5) / (sum(true[:2]) + 1)
         rates = ASSUMED.model_copy(
             update={
                 "doubts": (self._images.profile.cuts.supported,),
                 "true": _behaviour(true),
                 "false": _behaviour(false),
-                "hidden": MISREAD,
+                "hidden": ASSUMED.hidden.model_copy(update={"per_believed": missed}),
             }
         )
         return rates if self._detects else rates.with_any_detector()
@@ -97,9 +99,10 @@ class ProbeWitness:
 def _behaviour(crossed: Crossed) -> Behaviour:
     """Half an imagined case of each outcome keeps a rate that was never seen above zero."""
     table = np.reshape(crossed, (2, 2)) + 0.5
+    sampling = (1 / table.sum(axis=1)).sum(), (1 / table[1]).sum()
     return Behaviour(
         doubted=table[1].sum() / table.sum(),
         answers=(table / table.sum(axis=1, keepdims=True)).tolist(),
-        spreads=(DRIFT, DRIFT),
+        spreads=np.sqrt(np.add(sampling, DRIFT**2)).tolist(),
         correlation=TIE,
     )

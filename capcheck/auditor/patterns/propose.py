@@ -50,7 +50,8 @@ def propose(groups: Sequence[Group], search: TriggerSearch, floor: float) -> lis
         contrast = _contrast(group, search.units[rows], column[rows], search)
         if contrast.cases.sum() >= MIN_UNITS / 2:
             candidates += _doubted(contrast, search, floor)
-        if group.kind.is_thing:
+        # A probe was fitted against look-alikes, and must not pick the rows that it may testify to.
+        if group.kind.is_thing and not search.images.has_probe(group.claim):
             rivalries += _rivalry(contrast, column[rows], search)
     rivalries.sort(key=lambda rivalry: -rivalry[0])
     return candidates + [

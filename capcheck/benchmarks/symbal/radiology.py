@@ -107,8 +107,8 @@ class Modality(_Technique):
     words = re.compile(
         rf"(?i)\b(?:{_SEQUENCE} {_MR}|{_MR}|{_SEQUENCE}(?= images?\b)|ct|computed tomography)\b"
     )
-    leftovers = re.compile(rf"(?i)\b(?:{_SEQUENCE}|t[12]wi?|adc|mr[av]|cta|(?:ce|ne|nc|hr)ct)\b")
-    wordings = ("The image is from the {} study.", "This is seen on {}.", "{} of the patient.")
+    leftovers = re.compile(rf"(?i)\b(?:{_SEQUENCE}|t[12]wi?|adc|mr[av]|cta|(?:ce|ne|nch?|hr)ct)\b")
+    wordings = ("The image is from the {} study.", "One {} slice is shown.", "{} of the patient.")
 
 
 class Plane(_Technique):

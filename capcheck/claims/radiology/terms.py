@@ -11,6 +11,7 @@ from capcheck.claims.lexicon import CACHED_WORDS, is_name, words
 FAMILIES = ("modality", "sequence", "contrast", "plane", "projection")
 """The roles that say how a picture was made. Each role is a list in `words/radiology.txt`."""
 ANATOMY = ("anatomy", "paired anatomy")
+REGIONS = ("in the head", "in the chest", "in the belly", "in a limb")
 FINDINGS = ("finding", "device")
 NEARBY = 8
 """How many terms may lie between a thing and the side, place or verdict that goes with it."""
