@@ -8,7 +8,6 @@ import polars as pl
 from PIL.Image import Image
 
 from capcheck.auditor.duplicates import near_duplicates
-from capcheck.claims.kinds.objects import Object
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.text import digest
 from capcheck.core.types import Claim, Picture
@@ -83,8 +82,7 @@ class Images:
 
     def has_probe(self, thing: str) -> bool:
         """Whether a calibrated profile learned to find it, which beats its name."""
-        own = self.profile.sight.concepts.get(thing) if self.profile.sight else None
-        return own is not None and own.probe is not None and own.kind == Object.name
+        return self.profile.sight is not None and self.profile.sight.has_probe(thing)
 
     def _views(self, positions: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(positions), IMAGES_PER_BLOCK):

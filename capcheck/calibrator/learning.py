@@ -174,7 +174,7 @@ class _Study:
                     kind=claim.kind,
                     encoder=measure,
                     judge=self.by_judge[0].get(claim),
-                    probe=self.probes[claim] if measure.verdict == "seen" else None,
+                    probe=self.probes[claim] if measure.verdict in ("seen", "too few") else None,
                 )
                 for claim, measure in concepts.items()
             },

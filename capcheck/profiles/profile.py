@@ -187,11 +187,8 @@ class Profile(Part):
 
     @property
     def trigger_words(self) -> list[str]:
-        """A calibrated profile names a trigger only by what the encoder was shown to see."""
-        sight = self.sight
-        return [
-            word for word in self.vocabulary if not sight or sight.sees("encoder", word, "object")
-        ]
+        """A calibrated profile names a trigger only by what the encoder can find."""
+        return [word for word in self.vocabulary if not self.sight or self.sight.finds(word)]
 
     def trust(self, judge: ModelInfo) -> Trust:
         if judge.spec != self.judge.spec:

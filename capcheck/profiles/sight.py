@@ -66,7 +66,7 @@ class Measured(Part):
 class Concept(Measured):
     kind: str
     probe: Probe | None = None
-    """Kept only where the encoder sees the concept."""
+    """One that is promising but not proved is kept only to find triggers, which have a test."""
 
     @model_validator(mode="after")
     def _check_probe(self) -> Self:
@@ -129,6 +129,13 @@ class Sight(Part):
         """A judge that was not measured is believed only where the encoder sees too."""
         found = self.about(concept, kind)
         return found is not None and found.is_seen_by(role if self.judge else "encoder")
+
+    def has_probe(self, thing: str) -> bool:
+        own = self.about(thing, Object.name)
+        return isinstance(own, Concept) and own.probe is not None
+
+    def finds(self, thing: str) -> bool:
+        return self.has_probe(thing) or self.sees("encoder", thing, Object.name)
 
     def has_use_for_judge(self) -> bool:
         measured = (*self.concepts.values(), *self.kinds.values())

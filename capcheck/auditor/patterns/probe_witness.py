@@ -29,6 +29,7 @@ class ProbeWitness:
     name = "probe"
     firm_below = EVEN_ODDS
     left = sys.maxsize
+    stratified = False
 
     def __init__(self, models: Models, images: Images, heeded: bool) -> None:
         """A judge that is `heeded` keeps the claims that it sees."""
@@ -37,7 +38,7 @@ class ProbeWitness:
         self._crossed = {
             name: one.probe.crossed
             for name, one in sight.concepts.items()
-            if one.probe and one.probe.crossed
+            if one.probe and one.probe.crossed and one.is_seen_by("encoder")
             if not (heeded and sight.sees("judge", name, one.kind))
         }
 

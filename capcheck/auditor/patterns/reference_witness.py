@@ -24,6 +24,7 @@ class ReferenceWitness:
     name = "reference"
     firm_below = EVEN_ODDS
     left = sys.maxsize
+    stratified = True
 
     def __init__(self, samples: pl.DataFrame) -> None:
         self._references = samples.select("id", "reference").drop_nulls()

@@ -111,6 +111,8 @@ class Trial:
     @cached_property
     def draws(self) -> pl.DataFrame:
         """Fixed before any answer. Doubted claims are in random order, and so are the rest."""
+        if self.witness and not self.witness.stratified:
+            return self.firsts.head(MOST_DRAWS)
         doubted = pl.col("p_false") >= self._doubted_from
         turn = (pl.int_range(pl.len()).over(doubted) + 1) * pl.when(doubted).then(1).otherwise(
             BELIEVED_EVERY - 1

@@ -26,6 +26,8 @@ class Witness(Protocol):
     """As the pattern records it, and as it reads after "the"."""
     firm_below: float
     """An answer from here to even odds is `unsure`."""
+    stratified: bool
+    """Whether it is asked mostly about the claims in doubt, and not about any alike."""
 
     @property
     def left(self) -> int:
@@ -51,6 +53,7 @@ class Witness(Protocol):
 
 class JudgeWitness:
     name = JudgeSource.name
+    stratified = True
 
     def __init__(self, judge: JudgeSource, panel: Panel, profile: Profile) -> None:
         self._judge, self._panel, self._errors = judge, panel, profile.errors(judge.info)
@@ -107,6 +110,7 @@ class EncoderWitness:
     name = "encoder"
     firm_below = EVEN_ODDS
     left = sys.maxsize
+    stratified = True
 
     def __init__(self, images: Images) -> None:
         self._images = images

@@ -19,7 +19,7 @@ REGIONS = {
     "pulmonary rib",
     "abdomen": "abdomen liver spleen pancreas stomach bowel colon gallbladder mesentery kidney "
     "adrenal",
-    "pelvis": "pelvis bladder uterus ovary prostate rectum kidney ureter",
+    "pelvis": "pelvis urinary bladder uterus ovary prostate rectum kidney ureter",
     "spine": "spine spinal vertebra disc thecal bone knee meniscus tibia femur shoulder",
 }
 LABELS = {"chest": "thorax", "reproductive and urinary system": "pelvis", "mri": "mr"}
