@@ -89,6 +89,13 @@ def pattern_method(pattern: Pattern) -> str:
     """A sentence, if the witness was not simply asked about the claim."""
     if pattern.witness == "encoder":
         return "The judge was the detector here, and cannot confirm itself."
+    if pattern.witness == "probe":
+        return (
+            "The probe was fitted on trusted pairs and had no part in proposing this. It reads "
+            "the same encoder as the detector, so how often the two err together was measured."
+        )
+    if pattern.witness == "reference":
+        return "Each caption was compared with its trusted reference, and not with the image."
     if pattern.witness == "judge" and has_halves(pattern.kind, pattern.value):
         return "It was shown the claimed side and the other one apart."
     return ""

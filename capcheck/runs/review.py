@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text
-from capcheck.core.findings import Pattern
+from capcheck.core.findings import Pattern, Tally
 from capcheck.runs.folder import Run
 from capcheck.runs.record import UNSEEN
+from capcheck.runs.reviewed_patterns import REVIEWER, confirmed_by_sample
 
 FORMAT = 1
 OVERRULED = "marked false in review"
@@ -184,7 +185,8 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
     if review is None:
         return found
     original = found.samples.filter(pl.col("status") != "unscored")
-    found = _decide_patterns(found, review)
+    sampled = confirmed_by_sample(run, review.says("claim", True), review.says("claim", False))
+    found = _decide_patterns(found, review, sampled)
     true, false = (
         run.claims.filter(review.says("claim", end))["claim_id"] for end in (False, True)
     )
@@ -192,10 +194,11 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
     return _decide_samples(found, original, review)
 
 
-def _decide_patterns(found: Findings, review: Review) -> Findings:
-    right, wrong = review.ids("pattern", "right"), review.ids("pattern", "wrong")
+def _decide_patterns(found: Findings, review: Review, sampled: dict[str, Pattern]) -> Findings:
+    right, wrong = [*review.ids("pattern", "right"), *sampled], review.ids("pattern", "wrong")
+    vouched = {"status": "confirmed", "reason": "Confirmed in review.", "witness": REVIEWER}
     patterns = [
-        pattern.model_copy(update={"status": "confirmed", "reason": "Confirmed in review."})
+        sampled.get(pattern.id) or pattern.model_copy(update=vouched | {"tally": Tally()})
         if pattern.status == "suspected" and pattern.id in right
         else pattern
         for pattern in found.patterns
