@@ -226,3 +226,26 @@ def test_radiology_captions_do_not_pass_without_a_profile(scans, trusting):
     assert (run.counts.unscored, run.record.alignment.auroc > 0.8) == (60, True)
     assert "capcheck calibrate" in run.record.notes[0].text
     assert any("capcheck calibrate" in reason for reason in capcheck.gate(run).reasons)
+
+
+def test_an_organ_that_captions_seldom_name_is_set_against_other_regions(scans, calibrate):
+    def terse(kind, organ):
+        return f"{kind} scan." if organ == "brain" else f"{kind} scan of the {organ}."
+
+    brain = calibrate(scans("trusted", 150, captions=[terse] * 111)).sight.concepts["brain"].encoder
+    assert (brain.shown, brain.lacking, brain.verdict) == (13, 100, "seen")
+
+
+def test_bench_calibrate_encodes_nothing_in_its_second_round(cli, tmp_path, monkeypatch):
+    encoded = []
+
+    def in_this_process(work, *arguments):
+        world.calls.clear()
+        result = work(*arguments)
+        encoded.append(world.calls["images"])
+        return result
+
+    monkeypatch.setattr("capcheck.benchmarks.calibration.in_new_process", in_this_process)
+    data = world.write_pairs(tmp_path / "data", trusted(60))
+    result = cli("bench", "calibrate", data, "-o", tmp_path / "out")
+    assert (result.exit_code, encoded) == (0, [60, 0]) and "Cached" in result.output

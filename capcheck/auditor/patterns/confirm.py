@@ -171,5 +171,6 @@ def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
     if 2 * tally.unanswered > trial.drawn or trial.confidence >= 0.5:
         return "suspected", f"{rejected}, which is too few to be sure either way."
     if 2 * tally.no > trial.drawn:
-        return "dismissed", f"{rejected}, but things too small for it to see would explain that."
+        cause = "things too small for it to see" if trial.questions else "its own errors"
+        return "dismissed", f"{rejected}, but {cause} would explain that."
     return "dismissed", f"{rejected}, too few to show that over {floor:.0%} are false."

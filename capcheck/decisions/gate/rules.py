@@ -301,7 +301,11 @@ class _Content:
 
 
 def _with_rows(patterns: list[Pattern]) -> str:
-    return _some([f"{name_of(pattern)} ({pattern.rows:,} rows)" for pattern in patterns])
+    def by(pattern: Pattern) -> str:
+        unusual = pattern.status == "confirmed" and pattern.witness not in (None, "judge")
+        return f", by the {pattern.witness}" * unusual
+
+    return _some([f"{name_of(one)} ({one.rows:,} rows{by(one)})" for one in patterns])
 
 
 def _some(names: list[str], separator: str = ", ") -> str:
