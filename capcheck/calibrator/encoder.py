@@ -9,7 +9,7 @@ from capcheck.calibrator.seeing import Scored
 from capcheck.calibrator.truth import Examples
 from capcheck.core.findings import Interval
 from capcheck.detectors.probes import Names, names_in
-from capcheck.profiles.sight import Domain, Linear, Probe
+from capcheck.profiles.sight import Crossed, Domain, Linear, Probe
 from capcheck.stats.intervals import wilson
 from capcheck.stats.separation import effective_size, log_likelihood_ratio
 
@@ -84,15 +84,14 @@ def fit_probe(
     on_vector = scale * space.axes @ slopes[:-1]
     rounded = on_vector.round(3)
     outcomes = 2 * (by_name[images] <= 0) + (evidence < 0)
+    if_shown, if_lacking = (_crossed(outcomes[own], known.units[own]) for own in (shown, ~shown))
     probe = Probe(
         bias=round(scale * bias + shift - float(rounded @ space.centre), 4),
         weights=rounded.tolist(),
         by_name=round(scale * slopes[-1], 4),
         no_if_shown=_share(evidence[shown] < cut, known.units[shown]),
         no_if_lacking=_share(evidence[~shown] < cut, known.units[~shown]),
-        crossed=tuple(_crossed(outcomes[side], known.units[side]) for side in (shown, ~shown))
-        if by_name.any()
-        else None,
+        crossed=(if_shown, if_lacking) if by_name.any() else None,
     )
     return probe, known
 
@@ -131,9 +130,9 @@ def _mean(fits: list[tuple[np.ndarray, float]]) -> tuple[np.ndarray, float]:
     return np.mean(slopes, axis=0, dtype=float), float(np.mean(biases))
 
 
-def _crossed(outcomes: np.ndarray, units: np.ndarray) -> list[float]:
+def _crossed(outcomes: np.ndarray, units: np.ndarray) -> Crossed:
     """A unit's images count as one."""
-    return np.bincount(outcomes, 1 / np.bincount(units)[units], minlength=4).round(2).tolist()
+    return tuple(np.bincount(outcomes, 1 / np.bincount(units)[units], 4).round(2).tolist())
 
 
 def _share(hits: np.ndarray, units: np.ndarray) -> Interval:

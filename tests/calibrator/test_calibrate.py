@@ -249,3 +249,13 @@ def test_bench_calibrate_encodes_nothing_in_its_second_round(cli, tmp_path, monk
     data = world.write_pairs(tmp_path / "data", trusted(60))
     result = cli("bench", "calibrate", data, "-o", tmp_path / "out")
     assert (result.exit_code, encoded) == (0, [60, 0]) and "Cached" in result.output
+
+
+def test_a_measured_judge_is_heeded_on_any_kind_that_it_sees(scans, toy_models, calibrate):
+    toy_models(encoder_blind=["ct", "mri"])
+    made = calibrate(scans("trusted", 90), judge="hf:judge")
+    lying = [lambda kind, organ: f"{'CT' if kind == 'MRI' else 'MRI'} scan of the {organ}."]
+    run = audit(scans("audited", 30, 1, lying), made, judge="hf:judge")
+    assert run.claims.filter(kind="setting")["verdict"].to_list() == (
+        ["unsupported"] + ["supported"] * 29
+    )

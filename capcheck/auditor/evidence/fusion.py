@@ -88,7 +88,8 @@ class Evidence:
 
     def heeded_kinds(self, source: str, trust: Trust) -> set[str]:
         """The kinds on which a source's answers count. A fitted judge is weak on the others."""
-        if not trust.fitted:
+        sight = self.profile.sight  # a judge that it measured is asked only about what it sees
+        if not trust.fitted or (sight and sight.judge):
             return set(KINDS)
         return self.stepped_kinds(source) | (FIRST_KINDS - self._kinds.keys())
 
