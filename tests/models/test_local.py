@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 import capcheck
 from capcheck.benchmarks.demo_data import make_demo
 from capcheck.datasets.images import picture_of
+from capcheck.models import smol, towers
 from capcheck.models.cache import Cache
 from capcheck.models.chat import Request
 from capcheck.models.encoder import load_encoder
@@ -124,6 +125,26 @@ def drawn(tmp_path_factory):
         return [(sample.read(), sample.caption) for sample in dataset.samples()]
 
 
+@pytest.fixture(scope="module")
+def loaded():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def default_models_load_once(request, loaded, monkeypatch):
+    def once(make):
+        def made(*arguments):
+            if make not in loaded:
+                loaded[make] = make(*arguments)
+            return loaded[make]
+
+        return made
+
+    if request.node.get_closest_marker("models"):
+        monkeypatch.setattr(towers, "Towers", once(towers.Towers))
+        monkeypatch.setattr(smol, "SmolModel", once(smol.SmolModel))
+
+
 @pytest.mark.models
 def test_the_default_encoder_agrees_with_plain_float_transformers(drawn):
     encoder, picture = load_encoder(DEFAULT_ENCODER, Cache()), picture_of(drawn[0][0])
@@ -186,4 +207,5 @@ def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them
 
     again = capcheck.audit(data, tmp_path / "run", judge_budget=30)
     assert again.patterns == run.patterns
-    assert [info.calls for info in again.record.models.values()] == [0] * 4
+    calls = {role: info.calls for role, info in again.record.models.items()}
+    assert calls == {"encoder": 0, "detector": 0, "judge": 0}
