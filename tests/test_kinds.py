@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
@@ -9,6 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 import capcheck
 from capcheck.cli.main import main
 from capcheck.models.specs import DEFAULT_JUDGE
+from capcheck.profiles.fusion import PRIOR_LOG_ODDS
+from capcheck.stats.association import sigmoid
+from capcheck.stats.shift import prior_shift
 from tests import grid_world
 
 CELLS = [(4, "dog", "red"), *((cell, "boat", "blue") for cell in (3, 7, 11))]
@@ -129,6 +133,16 @@ def test_an_audit_reads_only_pictures_with_a_quotation_and_shows_its_evidence(
     assert {"position", "count", "text"} <= set(false["kind"]) and len(read) == 1
     page = (tmp_path / "run/report.html").read_text()
     assert "of its signs there" in page and "match for one word" in page
+
+
+@pytest.mark.parametrize("wrong", [0, 20, 40])
+def test_the_false_share_of_details_follows_the_data_and_not_the_prior(wrong):
+    """Evidence of two standard deviations, as log odds that assume a quarter to be false."""
+    signs = np.where(np.arange(2000) % 100 < wrong, 1, -1)
+    log_odds = PRIOR_LOG_ODDS + 2 * np.random.default_rng(0).normal(signs)
+    shifted = log_odds + prior_shift(log_odds, PRIOR_LOG_ODDS)
+    assert 100 * sigmoid(shifted).mean() == pytest.approx(wrong, abs=2.5)
+    assert prior_shift(np.array([]), PRIOR_LOG_ODDS) == pytest.approx(0, abs=1e-9)
 
 
 def test_without_the_text_reader_a_note_says_how_to_get_it(profile, picture, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.evidence.false_share import Shifts, false_claim_share
+from capcheck.auditor.evidence.false_share import FalseShares, Shifts, false_claim_share
 from capcheck.auditor.scan.scores import Scores
 from capcheck.core.findings import Home, Pattern
 from capcheck.core.groups import CAPTION_COLUMN, Group, Ranking
@@ -27,18 +27,21 @@ _KEY = ("column", "value")
 
 
 def describe_groups(
-    record: RunRecord, results: Scores, shifts: Shifts | None, caption_columns: Sequence[str]
+    record: RunRecord, results: Scores, shares: FalseShares | None, caption_columns: Sequence[str]
 ) -> None:
-    """Fill in the record. `shifts` is None where no claim got a probability."""
+    """Fill in the record. `shares` is None where no claim got a probability."""
     columns = ["id", "status", "image_key", "defects", "patterns", "groups"]
     rows = memberships(results.samples.select(columns))
     if rows.is_empty():
         return
     claims = results.claims
-    if shifts is None:
-        claims, shifts = claims.with_columns(p_false=pl.lit(None, pl.Float64)), (0, 0, 0)
+    if shares is None:
+        claims = claims.with_columns(p_false=pl.lit(None, pl.Float64))
+    shifts, own_prior = (shares.shifts, shares.own_prior) if shares else ((0, 0, 0), 0)
     p = pl.col("p_false").clip(_SUREST, 1 - _SUREST)
-    checked = distinct_claims(claims).with_columns((p / (1 - p)).log().alias(LOG_ODDS))
+    checked = distinct_claims(claims).with_columns(
+        ((p / (1 - p)).log() + own_prior).alias(LOG_ODDS)
+    )
     checked = checked.with_columns(p_false=sigmoid(pl.col(LOG_ODDS) + shifts[1]))
     live = [pattern for pattern in record.patterns if pattern.status != "dismissed"]
     record.groups = _groups(rows, checked, shifts, {pattern.id for pattern in live})

@@ -20,7 +20,11 @@ from capcheck.auditor.evidence.calibration import (
     with_scans_as_reports,
 )
 from capcheck.auditor.evidence.cascade import look_again
-from capcheck.auditor.evidence.false_share import Shifts, draw_review_sample, estimate_false_shares
+from capcheck.auditor.evidence.false_share import (
+    FalseShares,
+    draw_review_sample,
+    estimate_false_shares,
+)
 from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.evidence.mentions import list_mentions
 from capcheck.auditor.evidence.questioning import Panel
@@ -75,7 +79,7 @@ class Audit:
     _panel: Panel | None = None
     _opinion: SecondOpinion | None = None
     _trials: list[Trial] = field(default_factory=list)
-    _shifts: Shifts | None = None
+    _shares: FalseShares | None = None
 
     def run(self) -> None:
         scanner = self.models.scanner(self.settings)
@@ -233,7 +237,7 @@ class Audit:
         record.review_sample = draw_review_sample(fused, results.samples, self.settings.seed)
         if not self.models.profile.sight:
             record.notes += notes_on_unchecked_kinds(results.claims, bool(self.models.judge))
-        record.cuts, self._shifts = evidence.profile.cuts, shares.shifts
+        record.cuts, self._shares = evidence.profile.cuts, shares
         return results
 
     def _finish(self, results: Scores, images: Images | None = None) -> None:
@@ -241,7 +245,7 @@ class Audit:
         self.tables |= vars(results)
         record.counts = Counts(rows=len(results.samples), **Counter(results.samples["status"]))
         record.unchecked_text_share = unchecked_text_share(results.samples)
-        describe_groups(record, results, self._shifts, self.dataset.options.caption_columns)
+        describe_groups(record, results, self._shares, self.dataset.options.caption_columns)
         record.complete = not record.dataset.problems
         record.version = version("capcheck")
         record.created = datetime.now(UTC).isoformat(timespec="milliseconds")

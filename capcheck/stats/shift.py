@@ -9,6 +9,7 @@ _SHIFTS = np.linspace(-8, 8, 801)
 # Heavy tails let a few plain contradictions overturn a confident prior.
 _DEGREES_OF_FREEDOM = 3
 _T_95 = 3.182
+_IMAGINED = 10
 
 
 def matching_shift(log_odds: np.ndarray, share: float) -> float:
@@ -16,6 +17,18 @@ def matching_shift(log_odds: np.ndarray, share: float) -> float:
     values, counts = np.unique(log_odds.round(2), return_counts=True)
     means = sigmoid(values + _SHIFTS[:, None]) @ counts / counts.sum()
     return float(np.interp(share, means, _SHIFTS))
+
+
+def prior_shift(log_odds: np.ndarray, prior: float) -> float:
+    """From the `prior` that some log odds assume to the one that they themselves make likeliest.
+
+    Each, less the prior, is a log likelihood ratio. A few imagined claims speak for the old prior.
+    """
+    values, counts = np.unique((log_odds - prior).round(2), return_counts=True)
+    false, assumed = sigmoid(prior + _SHIFTS), float(sigmoid(np.array(prior)))
+    fit = np.log1p(false[:, None] * np.expm1(values)) @ counts
+    fit += _IMAGINED * (assumed * np.log(false) + (1 - assumed) * np.log1p(-false))
+    return float(_SHIFTS[fit.argmax()])
 
 
 def likely_shift(before: np.ndarray, after: np.ndarray, usual: float) -> tuple[float, float, float]:

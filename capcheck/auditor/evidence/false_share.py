@@ -13,12 +13,12 @@ from capcheck.auditor.evidence.verdicts import row_probabilities
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
 from capcheck.detectors.adapters import JudgeSource
-from capcheck.profiles.fusion import LOG_ODDS
+from capcheck.profiles.fusion import LOG_ODDS, PRIOR_LOG_ODDS
 from capcheck.runs.record import ReviewSample
 from capcheck.runs.reviewed_shares import with_checked_claim
 from capcheck.stats.association import sigmoid
 from capcheck.stats.intervals import Z_95
-from capcheck.stats.shift import likely_shift
+from capcheck.stats.shift import likely_shift, prior_shift
 
 SAMPLE, OPEN = "sample", "row"
 """The purposes of the judge's answers."""
@@ -41,6 +41,8 @@ class FalseShares:
     after_repair: Interval | None
     """Of the claims that a repair would leave."""
     shifts: Shifts
+    own_prior: pl.Expr
+    """What the data's own share of false details adds to a claim's log odds."""
 
 
 def ask_at_random(claims: pl.DataFrame, panel: Panel, seed: int) -> None:
@@ -72,6 +74,8 @@ def estimate_false_shares(
     checked = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
     samples = with_checked_claim(samples, checked)
     shifts = _shifts(evidence, _with_captions(checked, samples), answers)
+    own_prior = _own_prior(evidence, checked)
+    checked = checked.with_columns(pl.col(LOG_ODDS) + own_prior)
     cut = evidence.profile.cuts.repair
 
     def of_captions(shift: float) -> np.ndarray:
@@ -84,7 +88,16 @@ def estimate_false_shares(
         _share(of_captions, shifts),
         false_claim_share(left[LOG_ODDS].to_numpy(), shifts),
         shifts,
+        own_prior,
     )
+
+
+def _own_prior(evidence: Evidence, claims: pl.DataFrame) -> pl.Expr:
+    """One prior serves every pair's verdict, but people err far less often than it says."""
+    kinds = [kind for kind, sources in evidence.sources_by_kind().items() if sources]
+    is_detail = pl.col("kind").is_in(kinds)
+    shift = prior_shift(claims.filter(is_detail)[LOG_ODDS].to_numpy(), PRIOR_LOG_ODDS)
+    return pl.when(is_detail).then(shift).otherwise(0.0)
 
 
 def false_claim_share(log_odds: np.ndarray, shifts: Shifts) -> Interval | None:
