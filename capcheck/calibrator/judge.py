@@ -54,7 +54,13 @@ def plan_questions(
             *(Case(image, claim, False, anywhere=False) for image in alike),
         ]
     left = budget - sum(map(len, asked.values()))
-    rest = sorted((one for own in kinds.values() for one in own), key=lambda one: lots[one.image])
+    # An interval narrows with images and not with questions, so each has one of each sort.
+    sorts = {
+        (one.image, kind, one.shown, one.anywhere, one.plausible): one
+        for kind, own in kinds.items()
+        for one in (own[at] for at in rng.permutation(len(own)))
+    }
+    rest = sorted(sorts.values(), key=lambda one: lots[one.image])
     return Plan(
         asked, {kind: [one for one in rest[:left] if one.claim.kind == kind] for kind in kinds}
     )
