@@ -12,7 +12,7 @@ from capcheck.auditor.evidence.calibration import MIN_TRUSTED_PAIRS, TRUSTED_QUA
 from capcheck.calibrator import judge as judging
 from capcheck.calibrator.encoder import Space, fit_by_name, fit_domain, fit_probe
 from capcheck.calibrator.mismatches import Case, cases_by_kind, scored
-from capcheck.calibrator.seeing import Scored, Trial, decide, needed_among_alike
+from capcheck.calibrator.seeing import Scored, Trial, decide, keeps_probe, needed_among_alike
 from capcheck.calibrator.trusted import Known, Trusted
 from capcheck.calibrator.truth import MIN_UNITS, Truth
 from capcheck.claims.kinds import kind_of
@@ -174,7 +174,7 @@ class _Study:
                     kind=claim.kind,
                     encoder=measure,
                     judge=self.by_judge[0].get(claim),
-                    probe=self.probes[claim] if measure.verdict in ("seen", "too few") else None,
+                    probe=self.probes[claim] if keeps_probe(claim, measure) else None,
                 )
                 for claim, measure in concepts.items()
             },

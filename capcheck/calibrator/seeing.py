@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from capcheck.claims.radiology.terms import ANATOMY, members
+from capcheck.claims.radiology.terms import ANATOMY, FINDINGS, members, read_terms
 from capcheck.core.findings import Interval
 from capcheck.core.types import Claim
 from capcheck.profiles.sight import Measure, Verdict, family
@@ -110,6 +110,14 @@ def decide(
         },
         {kind: trial.measure(usual[kind]) for kind, trial in kinds.items()},
     )
+
+
+def keeps_probe(claim: Claim, measure: Measure) -> bool:
+    """One that is not proved may still find a trigger, but a report never hints at a finding."""
+    is_finding = any(
+        term.has(*FINDINGS) for term in read_terms(claim.concept, 0, len(claim.concept))
+    )
+    return measure.verdict == "seen" or (measure.verdict == "too few" and not is_finding)
 
 
 @cache

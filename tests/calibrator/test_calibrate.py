@@ -65,6 +65,7 @@ def test_radiology_claims_are_checked_only_where_the_models_see_them(scans, cali
     effusion = made.sight.concepts["pleural effusion"].encoder
     assert effusion.auroc.estimate > 0.85 and effusion.verdict == "confounded"
     assert made.sight.concepts["pneumothorax"].encoder.verdict == "blind"
+    assert set(made.profile.trigger_words) == {"liver", "brain", "lung"}
 
     captions = [
         lambda kind, organ: f"{'CT' if kind == 'MRI' else 'MRI'} scan of the {organ}.",
