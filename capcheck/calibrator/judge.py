@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from capcheck.calibrator.mismatches import Case
 from capcheck.calibrator.truth import Examples
+from capcheck.claims.kinds.objects import Object
 from capcheck.core.progress import track
 from capcheck.core.types import Claim, Picture
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.detectors.protocols import Item
+from capcheck.profiles import fusion
+from capcheck.profiles.errors import ErrorRates, measure_errors
 from capcheck.profiles.profile import Trust
 
 # A concept is asked on so many images that show it, that lack it, and that lack it but look alike.
@@ -99,3 +103,16 @@ def fit_trust(before: np.ndarray, answers: np.ndarray, shown: np.ndarray, unfitt
     return unfitted.model_copy(
         update={"weight": round(weight, 4), "offset": round(bias / weight, 4)}
     )
+
+
+def measure_on_things(
+    rows: Sequence[tuple[str, bool, float, float]], offset: float
+) -> dict[str, ErrorRates]:
+    """In a row: a concept, whether it is false, the encoder's log odds of that, the answer."""
+    schema = {"concept": pl.String, "false": pl.Boolean, "odds": pl.Float64, "said": pl.Float64}
+    claims = pl.DataFrame(rows, schema, orient="row").with_columns(
+        p_false=fusion.sigmoid(pl.col("odds")),
+        answer=fusion.sigmoid(fusion.logit(pl.col("said")) + offset),
+    )
+    rates = measure_errors(claims)
+    return {Object.name: rates} if rates else {}

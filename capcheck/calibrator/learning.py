@@ -16,6 +16,7 @@ from capcheck.calibrator.seeing import Scored, Trial, decide, keeps_probe, neede
 from capcheck.calibrator.trusted import Known, Trusted
 from capcheck.calibrator.truth import MIN_UNITS, Truth
 from capcheck.claims.kinds import kind_of
+from capcheck.claims.kinds.objects import Object
 from capcheck.claims.lexicon import everyday_words
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import track
@@ -30,6 +31,7 @@ from capcheck.detectors.salience import Salience
 from capcheck.detectors.scale import with_copies, with_scale
 from capcheck.detectors.source import SCORE
 from capcheck.models.encoder import Encoder
+from capcheck.profiles.errors import ErrorRates
 from capcheck.profiles.fusion import FIRST, Fusion, Photos, Step
 from capcheck.profiles.profile import Profile, Reading
 from capcheck.profiles.sight import Concept, Linear, Measure, Probe, Rest, Sight
@@ -155,6 +157,7 @@ class _Study:
             "spec": self.judge,
             "trust": trust.model_copy(update={"offset": 0}),
             "readings": {"other": Reading(offset=trust.offset)},
+            "errors": self._judges_errors(useful, answers, trust.offset),
         }
         own = self.profile.judge.model_copy(update=changes)
         self.profile = self.profile.model_copy(update={"judge": own})
@@ -234,6 +237,21 @@ class _Study:
                 given = np.array([answers[one.image, one.claim] for one in cases])
                 found[key] = scored(cases, given, self.units)
         return found
+
+    def _judges_errors(
+        self,
+        cases: Sequence[tuple[int, Claim, bool]],
+        answers: dict[tuple[int, Claim], float],
+        offset: float,
+    ) -> dict[str, ErrorRates]:
+        """For confirming patterns. A judge that leans to no would otherwise confirm true claims."""
+        prior = _logit(self.options.false_share)
+        rows = [
+            (claim.concept, not shown, prior - self._evidence[image, claim], answers[image, claim])
+            for image, claim, shown in cases
+            if claim.kind == Object.name and self._evidence.get((image, claim))
+        ]
+        return judging.measure_on_things(rows, offset)
 
     def _judge_sees(self, claim: Claim) -> bool:
         measure = self.by_judge[0].get(claim) or self.by_judge[1].get(claim.kind)

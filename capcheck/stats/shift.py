@@ -31,16 +31,18 @@ def prior_shift(log_odds: np.ndarray, prior: float) -> float:
     return float(_SHIFTS[fit.argmax()])
 
 
-def likely_shift(before: np.ndarray, after: np.ndarray, usual: float) -> tuple[float, float, float]:
+def likely_shift(
+    before: np.ndarray, after: np.ndarray, usual: float, worth: float = 1
+) -> tuple[float, float, float]:
     """The shift's posterior: its median between the ends of a 95% interval.
 
     `before` and `after` are a random sample's log odds without and with a second opinion. If the
     first were right, the opinion would on average move no probability. The prior's 95% range is
-    that of a normal whose deviation is `usual`.
+    that of a normal whose deviation is `usual`. Each opinion counts as `worth` of one.
     """
     moved = np.expm1(after - before)
     # One shift at a time, since a judge may have answered on millions of claims.
-    fit = np.array([np.log1p(sigmoid(before + shift) * moved).sum() for shift in _SHIFTS])
+    fit = worth * np.array([np.log1p(sigmoid(before + shift) * moved).sum() for shift in _SHIFTS])
     freedom, scale = _DEGREES_OF_FREEDOM, usual * Z_95 / _T_95
     fit -= (freedom + 1) / 2 * np.log1p((_SHIFTS / scale) ** 2 / freedom)
     weights = np.exp(fit - fit.max())

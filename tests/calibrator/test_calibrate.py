@@ -163,7 +163,8 @@ def test_the_judge_settles_only_what_it_was_measured_to_see(toy_models, calibrat
     assert verdicts(run, "clock") == {"supported", "unsupported"}
     assert (verdicts(run, "boat"), verdicts(run, "dog")) == ({"unchecked"}, {"supported"})
     assert not {"boat", "dog"} & set(run.answers.drop_nulls("probability")["concept"])
-    assert not made.profile.errors(run.record.models["judge"])
+    rates = made.profile.errors(run.record.models["judge"])["object"]
+    assert min(rates.measured) >= 30 and sum(rates.true.answers[0][rates.first_no :]) < 0.1
     with pytest.raises(CapcheckError, match=r"measured the judge hf:judge, and not hf:b\. Give"):
         audit(pairs, made, judge="hf:b")
 

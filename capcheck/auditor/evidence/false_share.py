@@ -115,8 +115,12 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
     before = evidence.claims(without=[JudgeSource.name]).select("claim_id", before=LOG_ODDS)
     sample = after.join(before, on="claim_id").drop_nulls("before").sort(_BY_CONTENT)
     sample = sample.unique(SAME_QUESTION, keep="first", maintain_order=True)
+    # A judge that was calibrated on people's captions leans to no on a captioner's small things.
+    # The less it was found to add, the more of what it moves is that lean.
+    sight = evidence.profile.sight
+    worth = min(evidence.profile.judge.trust.weight, 1) if sight and sight.judge else 1
     low, likely, high = likely_shift(
-        sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit
+        sample["before"].to_numpy(), sample[LOG_ODDS].to_numpy(), misfit, worth
     )
     if evidence.fitted:  # the models' agreement cannot show data cleaner than any captioner was
         likely = max(likely, -Z_95 * misfit)
