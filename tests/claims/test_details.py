@@ -46,6 +46,15 @@ CASES = {
         A couple of cows and about ten sheep. | two or three cows; about ten sheep
         At least three people and a dozen donuts. | at least three people; twelve donuts
         Twenty-five birds over more than ten boats. | 25 birds; at least eleven boats
+        There are no more than four chairs. | at most four chairs
+        There are no fewer than four chairs. | at least four chairs
+        There are not only two dogs but also a cat. | at least two dogs
+        A kite is over two trees. | two trees
+        There are well over ten people. | at least eleven people
+        There are close to ten sheep. | about ten sheep
+        A dog sleeps under two tables. | two tables
+        Between three and five dogs run. | three to five dogs
+        Two dogs play on the beach today. | two dogs
         A number of buses and some bikes. | several buses; several bikes
         People sit around two tables. | two tables
         There are five dogs. Two of them sleep. Two dogs are black. | five dogs

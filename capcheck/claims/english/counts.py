@@ -1,6 +1,5 @@
 """Finds how many there are said to be of a thing."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -23,12 +22,21 @@ _VAGUE = {
     "a couple": "two or three",
 }
 _LOTS = ("lot", "plenty", "dozen", "hundred", "thousand", "crowd", "multitude")
+# The words before a number, what they make of it, and how far they move it.
 _HEDGES = {
-    **dict.fromkeys(("about", "around", "approximately", "roughly", "nearly", "almost"), "about"),
-    **dict.fromkeys(("at least", "more than", "over"), "at least"),
-    **dict.fromkeys(("at most", "up to", "fewer than", "less than"), "at most"),
-    **dict.fromkeys(("exactly", "only", "just", "precisely"), ""),
+    said: meaning
+    for phrases, meaning in {
+        "about, around, approximately, roughly, nearly, almost, close to, some": ("about", 0),
+        "at least, no fewer than, no less than, upwards of, minimum of": ("at least", 0),
+        "not just, not only": ("at least", 0),
+        "at most, up to, no more than, as many as, maximum of": ("at most", 0),
+        "more than, over, well over, just over": ("at least", 1),
+        "fewer than, less than, under, just under": ("at most", -1),
+        "exactly, only, just, precisely": ("", 0),
+    }.items()
+    for said in phrases.split(", ")
 }
+_ALSO_PREPOSITIONS = ("around", "over", "under", "close to")
 _SINGLE = ("single", "lone", "solitary")
 _FURTHER = frozenset({"another", "other", "others", "more", "additional", "second", "remaining"})
 
@@ -193,23 +201,31 @@ def _number(tokens: list[Token], last: int, noun: int) -> tuple[int, int, str] |
     low = _worth(tokens[first - 2])
     if tokens[first - 1].word in ("or", "to") and low and low < high:
         first, value = first - 2, f"{spelt(low)} {tokens[first - 1].word} {value}"
+    elif (
+        [tokens[first - back].word for back in (3, 1)] == ["between", "and"] and low and low < high
+    ):
+        first, value = first - 3, f"{spelt(low)} to {value}"
     before = tokens[first - 1]
     # A name, an age, a price or a time: "route 66 signs", "$5 pizzas", "10:30 trains".
     is_joined = before.end == tokens[first].start and before.word not in ("", "(")
     is_named = before.tag in ("noun", "name") and tokens[first].word.isdigit()
     if is_joined or is_named or before.tag == "number" or before.word in ("a", "an", "number"):
         return None
-    for size in (2, 1):
-        said = " ".join(token.word for token in tokens[first - size : first])
-        if said in _HEDGES and (said not in ("around", "over") or _expects_noun(tokens[first - 2])):
-            first, hedge = first - size, _HEDGES[said]
-            if re.search("than|over", said) and value == spelt(high):
-                value = spelt(max(high + (1 if hedge == "at least" else -1), 1))
+    for size in (3, 2, 1):
+        said = " ".join(token.word for token in tokens[first - size : first]).replace("_", " ")
+        if said in _HEDGES and (
+            said not in _ALSO_PREPOSITIONS or _expects_noun(tokens, first - size - 1)
+        ):
+            first, (hedge, step) = first - size, _HEDGES[said]
+            value = spelt(max(high + step, 1)) if value == spelt(high) else value
             break
     return first, last, f"{hedge} {value}".lstrip()
 
 
-def _expects_noun(token: Token) -> bool:
+def _expects_noun(tokens: list[Token], at: int) -> bool:
     """After such a word, "around" and "over" are no prepositions."""
+    token = tokens[at]
+    if token.tag == "be":
+        return any(one.word == "there" for one in tokens[max(at - 2, 0) : at])
     presents = token.lemma in words("presenting verbs")
-    return presents or token.tag in ("edge", "be", "aux", "prep", "comma", "conj", "mark")
+    return presents or token.tag in ("edge", "aux", "prep", "comma", "conj", "mark")
