@@ -38,6 +38,7 @@ NAMED = {
     "Un homme à vélo devant une porte.": "man, bicycle, door",
     "Un ve\u0301lo rouge dans la rue.": "bicycle, street",
     "Zwei Männer mit Hunden sitzen auf einer Bank am Holztisch.": "man, dog, bench, table",
+    "Eine Herde Kühe steht auf dem Boden.": "cow, ground",
     "Eine Tennisspielerin mit Handschuhen vor dem Wasserhahn.": "tennis player, glove, faucet",
     "zwei katzen liegen auf dem sofa": "cat, couch",
     "Der junge Mann hält einen Ball.": "man, ball",
