@@ -110,7 +110,7 @@ def read_photos(path: Path, model: type[Row], part: Part, size: int) -> list[Row
             fault = error.errors()[0]
             raise CapcheckError(
                 f"{path}, line {number}: {'.'.join(map(str, fault['loc'])) or 'the line'}: "
-                f"{fault['msg']}. docs/accuracy.md gives each file's format."
+                f"{fault['msg']}. docs/kinds.md gives each file's format."
             ) from error
     rows = [row.model_copy(update={"image": path.parent / row.image}) for row in rows]
     if missing := next((row.image for row in rows if not row.image.is_file()), None):
