@@ -26,12 +26,14 @@ HARDER, HARDER_CHANCES = (0, 0.5, 1), np.array([0.7, 0.22, 0.08])
 _ERRING, _USUAL, _CLOSENESS = (
     (0.1, 0.3, 0.6, 0.9),
     (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7),
-    12,
+    5,
 )
 # Any group may stand apart from the rest. Half of those that do are wholly false.
 APART = 0.05
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
+# That a thing is hard, and that it is often hidden, are much the same fact. It must not count twice.
+HIDDEN_WEIGHT = 0.5
 _SHARES = np.linspace(0, 1, 101)
 
 
@@ -112,7 +114,8 @@ class Model:
         doubted = counts.claims[1:] + 1e-9
         unseen = counts.claims.sum() * self._unseen @ doubted / doubted.sum()
         times = np.maximum((1 - RATES)[:, None] * unseen * np.log1p(1 / hidden), 1)
-        return np.log(times * np.exp(1 - times) + UNFORESEEN).astype(np.float32)
+        rarity = (times * np.exp(1 - times)) ** HIDDEN_WEIGHT
+        return np.log(rarity + UNFORESEEN).astype(np.float32)
 
 
 def learned_prior(others: Sequence[np.ndarray], apart: float = APART) -> np.ndarray:

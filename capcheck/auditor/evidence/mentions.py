@@ -8,6 +8,7 @@ from capcheck.auditor.images import Images
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
 from capcheck.detectors.salience import Salience
+from capcheck.detectors.tiles import TileSource
 
 MERGED_CONCEPTS = 3000
 _SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tell these apart
@@ -15,7 +16,11 @@ _COLUMNS = ("claim_id", "sample_id", "concept", "kind", "subject", "value", "sta
 
 
 def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.DataFrame:
-    """Sorted by seed and content, so the first rows of any selection are a random sample of it."""
+    """Sorted by seed and content, so the first rows of any selection are a random sample of it.
+
+    The probabilities are those of the first look, beside which the witnesses' errors were measured.
+    Tiles reach only some of a large dataset's images.
+    """
     places = images.table.select(
         "image_key", "position", unit=pl.Series(images.unit, dtype=pl.Int64)
     )
@@ -23,7 +28,7 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
         "image_key", sample_id="id", caption_rank=pl.col("caption").rank("dense")
     )
     mentions = (
-        evidence.claims()
+        evidence.claims(without=[TileSource.name])
         .drop_nulls("p_false")
         .select(*_COLUMNS, "fitted")
         .join(samples.join(places, on="image_key"), on="sample_id")

@@ -1,0 +1,106 @@
+"""The false discovery rate of confirmation, simulated with models that share their blind spots.
+
+Nothing here follows the posterior's own model. Each claim has one look, which both models see
+through noise of their own. So a small thing escapes both, and a likely one fools both.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from capcheck.auditor.evidence.questioning import Query
+from capcheck.auditor.patterns.confirm import confirm
+from capcheck.auditor.patterns.extent import PRESENT_CONTROLS, Controls
+from capcheck.auditor.patterns.groups import Group
+from capcheck.auditor.patterns.trial import Docket, Trial
+from capcheck.claims.kinds import kind_of
+from capcheck.profiles.errors import Hidden, measure_errors
+from capcheck.stats.association import sigmoid
+from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
+
+IMAGES, THINGS, FLOOR = 400, 12, 0.25
+
+
+def claims_of(thing, false_rate, rng):
+    """For each false claim, another image shows the thing and has no claim."""
+    claimed = rng.integers(15, 70)
+    false = np.arange(count := claimed + rng.binomial(claimed, false_rate)) >= claimed
+    size, likeliness, detector_bias, judge_bias = rng.normal(0, (1, 0.5, 0.3, 0.3))
+    look = np.where(false, likeliness - 2, size + 1) + rng.normal(0, 1.2, count)
+    return (
+        pl.DataFrame(
+            {
+                "unit": rng.permutation(count),
+                "claimed": np.arange(count) >= count - claimed,
+                "false": false,
+                "p_false": sigmoid(-1 - look - rng.normal(detector_bias, 0.7, count)),
+                "answer": sigmoid(1.5 * (look + rng.normal(judge_bias, 1, count))),
+            }
+        )
+        .with_columns(
+            concept=pl.lit(str(thing)),
+            kind=pl.lit("object"),
+            position="unit",
+            sample_id="unit",
+            subject=None,
+            value=None,
+        )
+        .sort("unit")
+    )
+
+
+@pytest.fixture(scope="module")
+def rates():
+    """Measured as a profile's are, on other things than those that are then audited."""
+    rng = np.random.default_rng(0)
+    claims = pl.concat(claims_of(thing, 1, rng) for thing in range(60))
+    unseen = claims.filter(~pl.col("false"), pl.col("p_false") >= 0.2, pl.col("answer") < 0.5)
+    share = len(unseen) / (60 * IMAGES)
+    hidden = Hidden(anywhere=share, with_trigger=share)
+    return measure_errors(claims).model_copy(update={"hidden": hidden})
+
+
+class Judge:
+    name, firm_below, left = "judge", 0.5, 10**6
+
+    def __init__(self, rates, things):
+        self.cost, self.errors, self.things = (lambda group: 1), (lambda group: rates), things
+
+    def controls(self, extent):
+        """As in an audit, the images in which the detector sees the thing best, if it does."""
+        seen = self.things[extent.candidate.group.claim].filter(pl.col("p_false") < 0.2)
+        clearest = seen.sort("p_false").head(PRESENT_CONTROLS)
+        return Controls([Query.about(one) for one in clearest.iter_rows(named=True)], 0, [])
+
+    def testify(self, queries, purpose, patterns):
+        return [self.things[one.concept]["answer"][one.position] for one in queries]
+
+
+def audit(rates, erring, rng):
+    """For each thing, the share of its claims that are false, and whether it was confirmed."""
+    false_rates = rng.random(THINGS) * (rng.random(THINGS) < erring)
+    things = {str(at): claims_of(at, rate, rng) for at, rate in enumerate(false_rates)}
+    groups = [
+        Group(name, kind_of("object"), None, None, own.filter("claimed"))
+        for name, own in things.items()
+    ]
+    images = SimpleNamespace(units=np.arange(IMAGES), vectors=np.zeros((IMAGES, 1)))
+    docket, trials = Docket(groups, [Judge(rates, things)], images, FLOOR), []
+    for group in groups:
+        whole = SimpleNamespace(group=group, rival=None, everywhere=True)
+        extent = SimpleNamespace(candidate=whole, mentions=group.mentions, images=IMAGES)
+        trials.append(Trial(extent, docket))
+        trials[-1].weigh()
+    confirm(trials)
+    return [(one.firsts["false"].mean(), one.status == "confirmed") for one in trials]
+
+
+@pytest.mark.parametrize(("erring", "datasets"), [(0, 20), (0.5, 10)])
+def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates, erring, datasets):
+    rng = np.random.default_rng(1)
+    shares, confirmed = np.array([audit(rates, erring, rng) for _ in range(datasets)]).T
+    wrong = (confirmed * (shares <= FLOOR)).sum(axis=0)
+    assert np.mean(wrong / confirmed.sum(axis=0).clip(1)) <= FALSE_DISCOVERY_RATE
+    assert not erring or confirmed[shares > 0.7].mean() > 0.5
