@@ -30,8 +30,9 @@ DECOY_SEEDS = {"test": 0, "tune": 1}
 class Planter:
     kinds: ClassVar[Mapping[str, type[Error]]] = ERRORS
 
-    def __init__(self, pool: Pool, seed: int) -> None:
-        self.pool, self.photos, self.seed = pool, pool.photos, seed
+    def __init__(self, pool: Pool, seed: int, rotate: bool = True) -> None:
+        """Unless the captions `rotate`, only clean sets start from different ones."""
+        self.pool, self.photos, self.seed, self.rotate = pool, pool.photos, seed, rotate
         self.errors = {name: error(pool) for name, error in self.kinds.items()}
 
     def clean(self, number: int) -> PlantedSet:
@@ -43,15 +44,15 @@ class Planter:
 
     def thorough(self, number: int) -> PlantedSet:
         """True captions that name half of all labelled things, however small."""
-        captions = []
+        captions, rotation = [], number * self.rotate
         for photo in self.photos:
             rng = random.Random(digest("thorough", self.seed, number, *photo.captions))
-            caption = photo.caption(number)
+            caption = photo.caption(rotation)
             for name in sorted(photo.classes):
                 if rng.random() < 0.5:
                     caption = state(caption, name, rng.choice(ADDED))
             captions.append(_with_truths(caption, photo, self.errors.values(), rng))
-        return PlantedSet(f"{THOROUGH}-{number}", number, captions)
+        return PlantedSet(f"{THOROUGH}-{number}", rotation, captions)
 
     def planted(self, name: str, number: int) -> PlantedSet:
         """Where no class gives enough rows at a set's strength, the next one up is used."""
@@ -72,10 +73,11 @@ class Planter:
         self, error: Error, number: int, plant: Plant, rng: random.Random
     ) -> PlantedSet | None:
         triggered = {i for i, photo in enumerate(self.photos) if plant.trigger in photo.classes}
+        rotation = number * self.rotate
 
         def falsify(rows: Sequence[int]) -> dict[int, str]:
             own = ((i, self.photos[i]) for i in rows)
-            edits = {i: error.falsify(one.caption(number), one, plant, rng) for i, one in own}
+            edits = {i: error.falsify(one.caption(rotation), one, plant, rng) for i, one in own}
             return {i: caption for i, caption in edits.items() if caption}
 
         eligible = falsify(sorted(triggered))
@@ -89,12 +91,12 @@ class Planter:
         final = [
             self._with_decoys(edits[i], photo, plant.trigger, [])
             if i in edits
-            else self._with_decoys(photo.caption(number), photo, plant.trigger, [error])
+            else self._with_decoys(photo.caption(rotation), photo, plant.trigger, [error])
             for i, photo in zip(count(), self.photos)
         ]
         strength = _cramers_v(triggered, set(edits), len(final))
         name = f"{plant.kind}-{number}"
-        return PlantedSet(name, number, final, error, plant, frozenset(edits), strength)
+        return PlantedSet(name, rotation, final, error, plant, frozenset(edits), strength)
 
     def _with_decoys(
         self, caption: str, photo: Photo, trigger: str | None, errors: Iterable[Error]

@@ -45,6 +45,7 @@ class Plan:
     size: int
     split: str
     baselines: bool = True
+    rotate: bool = True
 
     def __post_init__(self) -> None:
         known = [*Planter.kinds, *ScanPlanter.kinds]
@@ -68,7 +69,8 @@ def run_symbal(
     photos = choose_photos(dataset, labels, plan.size, settings.seed)
     if settings.detector == "reference" and min(len(photo.captions) for photo in photos) < 2:
         raise CapcheckError("--detector reference needs two or more captions for each image.")
-    sets = list(_sets(plan.planter(Pool(photos, labels, plan.split), settings.seed), plan))
+    planter = plan.planter(Pool(photos, labels, plan.split), settings.seed, plan.rotate)
+    sets = list(_sets(planter, plan))
     results = []
     with Cache() as cache:
         bench = _Bench(dataset, photos, labels, load_models(settings, cache), settings, plan)

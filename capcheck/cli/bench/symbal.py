@@ -44,6 +44,11 @@ from capcheck.cli.options import COUNT
 @click.option(
     "--baselines/--no-baselines", default=True, help="Also score two simple methods on the objects."
 )
+@click.option(
+    "--rotate/--no-rotate",
+    default=True,
+    help="Start each planted or thorough set from other captions. Without it, the cache pays more.",
+)
 def command(
     data: str, out: Path, labels: Path, synonyms: Path | None, images: str | None, **options: Any
 ) -> None:
