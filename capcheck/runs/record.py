@@ -67,7 +67,7 @@ ANSWERS = pl.Schema(
         "image_key": pl.String(),
         "concept": pl.String(),
         "kind": pl.String(),
-        "purpose": pl.String(),  # sample (of random claims), pattern, close-up, control or row
+        "purpose": pl.String(),  # sample (at random), pattern, close-up, trigger, control or row
         "pattern": pl.String(),
         "probability": pl.Float64(),  # that the image shows the concept; null if unanswered
         "reason": pl.String(),

@@ -32,7 +32,7 @@ _ERRING, _USUAL, _CLOSENESS = (
 APART = 0.05
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
-# That a thing is hard, and that it is often hidden, are much the same fact. It must not count twice.
+# That a thing is hard and that it is often hidden are much the same fact, not to be counted twice.
 HIDDEN_WEIGHT = 0.5
 _SHARES = np.linspace(0, 1, 101)
 

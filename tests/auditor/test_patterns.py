@@ -89,7 +89,21 @@ def test_the_id_holds_when_the_trigger_changes(audit):
     assert [one.trigger for one in runs] == ["kitchen", "beach"] and runs[0].id == runs[1].id
 
 
-def test_two_triggers_that_come_together_cannot_be_told_apart(audit):
+class Discerning:
+    """To this judge, only a quarter of what the encoder takes for `word` is that."""
+
+    def __init__(self, word):
+        self.word = word
+
+    def answer(self, questions):
+        return [capcheck.Answer(float(self._shows(one.picture, one.concept))) for one in questions]
+
+    def _shows(self, picture, word):
+        return word in world.seen_in(picture.load()) and (word != self.word or picture.key < "4")
+
+
+@pytest.mark.parametrize("lacking", [None, "kitchen", "lamp"])
+def test_two_triggers_that_come_together_are_tied_unless_the_judge_parts_them(audit, lacking):
     pairs = with_sofas(lambda index: index % 4 == 0)
     for index, (png, caption) in enumerate(pairs[:160]):
         things, scene = world.shown_by(png) - {"lamp"}, world.SCENES[index % 4]
@@ -98,8 +112,8 @@ def test_two_triggers_that_come_together_cannot_be_told_apart(audit):
         elif "lamp" in caption:
             caption = f"The {scene}."
         pairs[index] = world.draw(things, index), caption
-    (trigger,) = audit(pairs).confirmed[0].triggers
-    assert {trigger.name, *trigger.tied} == {"kitchen", "lamp"}
+    (trigger,) = audit(pairs, judge=Discerning(lacking)).confirmed[0].triggers
+    assert {trigger.name, *trigger.tied} == {"kitchen", "lamp"} - {lacking}
 
 
 def test_candidates_beyond_the_limit_are_counted_and_named(audit, monkeypatch):

@@ -12,6 +12,7 @@ from capcheck.auditor.patterns.groups import MIN_UNITS, groups_of
 from capcheck.auditor.patterns.image_map import ImageMap
 from capcheck.auditor.patterns.look_alikes import look_alike_triggers
 from capcheck.auditor.patterns.propose import Candidate, propose, start_search
+from capcheck.auditor.patterns.small_triggers import settle_names
 from capcheck.auditor.patterns.trial import Docket, Trial
 from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.claims.kinds import columns
@@ -74,11 +75,21 @@ class PatternSearch:
     def confirm(self, image_map: ImageMap) -> list[Finding]:
         confirm(self._trials)
         findings = []
-        for trial in one_for_each_claim(list(filter(_is_listed, self._trials))):
+        for trial in map(self._renamed, one_for_each_claim(list(filter(_is_listed, self._trials)))):
             finding = describe(trial, trial.extent.candidate.triggers, self._search)
             finding.pattern.triggers += look_alike_triggers(finding, image_map)
             findings.append(finding)
         return findings
+
+    def _renamed(self, trial: Trial) -> Trial:
+        """Another name picks out other rows, which must be confirmed in their turn."""
+        settled = trial.status == "confirmed" and settle_names(trial, self._search.images)
+        if not settled:
+            return trial
+        again = Trial(measure([settled], self._search, self._mentions)[0], trial.docket)
+        again.weigh()
+        confirm([again])
+        return again if again.status == "confirmed" else trial
 
     def _is_worth_testing(self, trial: Trial) -> bool:
         """Without a witness, only what the verdicts themselves show is worth a mention."""

@@ -119,6 +119,9 @@ class TriggerSearch:
         self.terms = list(
             dict.fromkeys([*self._nouns, *images.profile.trigger_words, *hints[:HINT_TERMS]])
         )
+        if self._nouns:  # a trigger goes by the captions' own word for it
+            repeats = np.triu(images.salience.synonyms(self._nouns, self.terms), 1).any(axis=0)
+            self.terms = [one for one, gone in zip(self.terms, repeats, strict=True) if not gone]
         self.shown = images.show(units, self.terms)
         self._named = self.named(units, self.terms)
         self._likely = _likely(self.shown + self.scale.named_bonus * self._named, self.scale.shown)
