@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from capcheck.core.findings import Interval
+from capcheck.stats.association import sigmoid
 from capcheck.stats.outcomes import Counts, Outcomes, grid
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -34,6 +35,8 @@ APART = 0.05
 UNFORESEEN = 0.002
 # That a thing is hard and that it is often hidden are much the same fact, not to be counted twice.
 HIDDEN_WEIGHT = 0.5
+# About how far a small group's share of doubted claims strays from its expected one.
+_BLUR = 0.06
 _SHARES = np.linspace(0, 1, 101)
 
 
@@ -81,6 +84,12 @@ class Model:
         """(`HARDER`, `RATES`), up to a factor."""
         return self._weights @ self._fits(counts, hidden).sum(axis=2).T
 
+    def doubted_over(self, share: float) -> np.ndarray:
+        """(`HARDER`, `RATES`): the chance that over this share of a group's claims are doubted."""
+        rates = RATES[:, None, None]
+        doubted = 1 - rates * self._false[0] - (1 - rates) * self._true[0][:, None]
+        return self._weights @ (sigmoid((doubted - share) / _BLUR) @ self._false_weights).T
+
     def posterior(self, counts: Counts, hidden: float, prior: np.ndarray) -> Posterior:
         weights = (self._fits(counts, hidden) * (prior.T @ self._weights)[..., None]).ravel()
         likely = np.flatnonzero(weights > 1e-4 * weights.max())
@@ -118,11 +127,18 @@ class Model:
         return np.log(rarity + UNFORESEEN).astype(np.float32)
 
 
-def learned_prior(others: Sequence[np.ndarray], apart: float = APART) -> np.ndarray:
-    """The chances of (`HARDER`, `RATES`) for one group, from the likelihoods of the others."""
+def learned_prior(
+    others: Sequence[np.ndarray], apart: float = APART, chosen: Sequence[np.ndarray] = ()
+) -> np.ndarray:
+    """The chances of (`HARDER`, `RATES`) for one group, from the likelihoods of the others.
+
+    If those were picked for their outcomes, `chosen` has each one's chances of that.
+    """
     chances = np.log(HARDER_CHANCES)[:, None] + np.zeros(len(usual := _usual_rates()))
-    if others:
-        chances += np.log(np.array(others) @ _with_outliers(usual, APART).T + 1e-300).sum(axis=0)
+    mixed = _with_outliers(usual, APART).T
+    for sign, factors in (1, others), (-1, chosen):
+        if factors:
+            chances += sign * np.log(np.array(factors) @ mixed + 1e-300).sum(axis=0)
     chances = np.exp(chances - chances.max())
     return chances / chances.sum() @ _with_outliers(usual, apart)
 

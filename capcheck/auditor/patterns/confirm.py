@@ -41,7 +41,7 @@ def _sit(trials: Sequence[Trial]) -> bool:
         likely = [one for one in trials if one.borne_out and one.confidence >= 1 - LEAST_SURE]
         asked = _ask_controls(likely, ("present", "absent"))
         wanting = sorted(filter(_wants_draws, trials), key=_urgency)[:AT_ONCE]
-        if not (_draw(wanting) or asked):
+        if not (_draw(wanting, trials) or asked):
             return sat
         for trial in wanting:
             trial.weigh()
@@ -86,21 +86,29 @@ def _wants_draws(trial: Trial) -> bool:
     return trial.confidence >= HOPELESS or promising
 
 
-def _urgency(trial: Trial) -> tuple[bool, float]:
-    return not trial.testable, -trial.confidence * trial.doubted_share * len(trial.firsts)
+def _urgency(trial: Trial) -> tuple[bool, bool, float]:
+    """The first answers on each claim tell most, of it and of the others."""
+    errors = trial.confidence * trial.doubted_share * len(trial.firsts)
+    return not trial.testable, trial.drawn >= DRAWS_FOR_RATE, -errors
 
 
-def _draw(trials: Sequence[Trial]) -> bool:
+def _draw(trials: Sequence[Trial], everyone: Sequence[Trial]) -> bool:
     """One more round. When the budget runs short, the first trials are served first."""
     drew = False
     for witness in dict.fromkeys(trial.witness for trial in trials if trial.witness):
         owners: list[Trial] = []
         draws: list[dict[str, Any]] = []
-        left = witness.left
+        # What the others' answers show may yet lift any of these, which then needs its controls.
+        hopeful = {one for one in everyone if one.confidence >= 0.5 and one.borne_out}
+        hopeful.add(next(one for one in trials if one.witness is witness))
+        unchecked = {one.group: one for one in hopeful if "present" not in one.controls}
+        left = witness.left - sum(
+            len(one.questions.present) * (witness.cost(one.group) or 1)
+            for one in unchecked.values()
+            if one.witness is witness and one.questions
+        )
         for trial in (one for one in trials if one.witness is witness):
             cost = witness.cost(trial.group) or 1
-            if trial.questions and "present" not in trial.controls and not draws:
-                left -= cost * len(trial.questions.present)
             count = max(min(DRAWS_PER_ROUND, trial.draws_left, left // cost), 0)
             if trial.drawn < FEWEST_ANSWERS:
                 count = min(count, FEWEST_ANSWERS - trial.drawn)

@@ -18,7 +18,7 @@ from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.profiles.errors import ASSUMED, ErrorRates
 from capcheck.stats.false_rates import APART, Posterior, learned_prior
 
-MOST_DRAWS = 48
+MOST_DRAWS = 32
 # A few true claims about small things can draw nothing but "no".
 FEWEST_ANSWERS = 10
 # One draw in so many is of a claim that the detector believes, to learn what it overlooks.
@@ -45,16 +45,31 @@ class Docket:
         self.answers: dict[Group, dict[int, float | None]] = defaultdict(dict)
         """For each claim, by unit: the probability that it is true."""
         self._likelihoods: dict[tuple[Group, int], np.ndarray] = {}
+        self._errors: dict[Group, ErrorRates] = {}
 
     def witness(self, group: Group) -> Witness | None:
         return next((one for one in self.witnesses if one.cost(group)), None)
 
     def errors(self, group: Group) -> ErrorRates:
-        return witness.errors(group) if (witness := self.witness(group)) else ASSUMED
+        if group not in self._errors:
+            witness = self.witness(group)
+            self._errors[group] = witness.errors(group) if witness else ASSUMED
+        return self._errors[group]
 
     def prior(self, group: Group, apart: float) -> np.ndarray:
-        peers = (one for one in self.groups if one is not group and _alike(one, group))
-        return learned_prior([self._likelihood(one) for one in peers], apart)
+        """From the other claims that are as often in doubt. A plain sky says nothing of cups."""
+        peers = [one for one in self._doubted if one is not group and _alike(one, group)]
+        chosen = [self._doubted[one] for one in peers]
+        return learned_prior([self._likelihood(one) for one in peers], apart, chosen)
+
+    @cached_property
+    def _doubted(self) -> dict[Group, np.ndarray]:
+        """With the chances of being among them."""
+        return {
+            one: errors.model.doubted_over(self.floor)
+            for one in self.groups
+            if np.mean(one.doubts >= (errors := self.errors(one)).doubts[0]) > self.floor
+        }
 
     def _likelihood(self, group: Group) -> np.ndarray:
         key = group, len(answers := self.answers[group])
