@@ -16,6 +16,8 @@ DOUBTS = (0.2, 0.35, 0.5, 0.7)
 ANSWERS = (0.8, 0.5, 0.2, 0.05, 0.01, 0.003)
 # Measuring takes this many answers on true claims, and as many on false ones.
 FEWEST_MEASURED = 30
+# A witness must deny this share more of the false claims than of the true ones.
+LEAST_TELLING = 0.1
 
 Shares = tuple[Annotated[float, Field(gt=0, le=1)], ...]
 Spread = Annotated[float, Field(ge=0)]
@@ -95,6 +97,15 @@ class ErrorRates(Part):
     def first_no(self) -> int:
         """The first level that is a no."""
         return max(sum(cut >= 0.5 for cut in self.answers), 1)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the witness denies doubted claims about as often when they are true."""
+        true, false = (
+            np.array(own.answers)[1:, self.first_no :].sum(axis=1).mean()
+            for own in (self.true, self.false)
+        )
+        return bool(false - true < LEAST_TELLING)
 
     def with_any_detector(self) -> "ErrorRates":
         """The witness's yes and no, beside a detector whose bands they were not measured in."""

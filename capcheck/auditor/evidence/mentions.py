@@ -9,6 +9,7 @@ from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
 from capcheck.detectors.salience import Salience
 from capcheck.detectors.tiles import TileSource
+from capcheck.profiles.fusion import FIRST
 
 MERGED_CONCEPTS = 3000
 _SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tell these apart
@@ -27,10 +28,11 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
     samples = scores.samples.filter(pl.col("score").is_not_null()).select(
         "image_key", sample_id="id", caption_rank=pl.col("caption").rank("dense")
     )
+    stepped = list(evidence.stepped_kinds(FIRST))
     mentions = (
         evidence.claims(without=[TileSource.name])
         .drop_nulls("p_false")
-        .select(*_COLUMNS, "fitted")
+        .select(*_COLUMNS, pl.col("fitted") | (pl.col("kind").is_in(stepped) & ~columns.is_thing()))
         .join(samples.join(places, on="image_key"), on="sample_id")
     )
     # "Red bus" says nothing about colour where there is no bus.

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.evidence.close_up import has_halves
+from capcheck.auditor.evidence.close_up import SIDE, has_halves
 from capcheck.auditor.evidence.questioning import Panel, Query
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.extent import MIN_CONTROLS, PRESENT_CONTROLS, Controls, Extent
@@ -64,7 +64,7 @@ class JudgeWitness:
         return self._panel.left
 
     def cost(self, group: Group) -> int | None:
-        if not self._judge.sees(group.claim, group.kind.name):
+        if not self._judge.sees(group.claim, group.kind.name) or self.errors(group).is_blind:
             return None
         if has_halves(group.kind.name, group.value) and Object.name in self._judge.kinds:
             return 2
@@ -73,7 +73,8 @@ class JudgeWitness:
     def errors(self, group: Group) -> ErrorRates:
         """A judge that was measured on objects alone is taken to be no better at the rest."""
         is_thing = group.kind.is_thing
-        own = self._errors.get(Object.name if is_thing else group.kind.name)
+        name = SIDE if has_halves(group.kind.name, group.value) else group.kind.name
+        own = self._errors.get(Object.name if is_thing else name)
         if measured := own or self._errors.get(Object.name):
             rates = own if own and group.fitted else measured.with_any_detector()
         else:

@@ -10,6 +10,7 @@ from capcheck.auditor.evidence.cascade import observe
 from capcheck.auditor.evidence.fusion import SAME_QUESTION, against
 from capcheck.auditor.model_roles import Models, load_models
 from capcheck.auditor.settings import Settings
+from capcheck.benchmarks.kinds.errors import with_kind_errors
 from capcheck.benchmarks.kinds.facts import Twins
 from capcheck.benchmarks.kinds.inputs import Inputs
 from capcheck.benchmarks.saving import save_results
@@ -93,4 +94,7 @@ def fit_kinds(twins: Sequence[Twins], models: Models, judged: int) -> Profile:
         for (name,), own in sorted(claims.partition_by("kind", as_dict=True).items())
     }
     fusion = profile.fusion.model_copy(update={"kinds": profile.fusion.kinds | kinds})
-    return profile.model_copy(update={"fusion": fusion})
+    profile = profile.model_copy(update={"fusion": fusion})
+    if models.judge is None:
+        return profile
+    return with_kind_errors(profile, twins, claims, models.judge, judged)
