@@ -63,7 +63,7 @@ def rates():
 
 
 class Judge:
-    name, firm_below, left = "judge", 0.5, 10**6
+    name, firm_below, left, stratified = "judge", 0.5, 10**6, True
 
     def __init__(self, rates, things):
         self.cost, self.errors, self.things = (lambda group: 1), (lambda group: rates), things

@@ -18,7 +18,7 @@ from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.profiles.errors import ASSUMED, ErrorRates
 from capcheck.stats.false_rates import APART, Posterior, learned_prior
 
-MOST_DRAWS = 32
+MOST_DRAWS = 48
 # A few true claims about small things can draw nothing but "no".
 FEWEST_ANSWERS = 10
 # One draw in so many is of a claim that the detector believes, to learn what it overlooks.

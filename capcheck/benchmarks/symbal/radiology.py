@@ -142,12 +142,12 @@ class ScanPlanter(Planter):
 
     kinds: ClassVar = {error.name: error for error in (Modality, Plane, Organ)}
 
-    def __init__(self, pool: Pool, seed: int) -> None:
+    def __init__(self, pool: Pool, seed: int, rotate: bool = True) -> None:
         photos = [
             Photo(one.image, one.captions, frozenset(LABELS.get(n, n) for n in one.classes))
             for one in pool.photos
         ]
-        super().__init__(Pool(photos, pool.labels, pool.split), seed)
+        super().__init__(Pool(photos, pool.labels, pool.split), seed, rotate)
         self._set = ""
 
     def clean(self, number: int) -> PlantedSet:
