@@ -14,6 +14,8 @@ DRAWS_PER_ROUND = 4
 HOPELESS, SETTLED = 0.1, 1 - FALSE_DISCOVERY_RATE / 2
 # A settled pattern is still sampled up to this size, to narrow its interval.
 DRAWS_FOR_RATE = 16
+# Beyond that size, answers add little, since a thing may be hard for the witness in all of them.
+WORTH_MORE = 0.4
 # So many candidates are drawn for at a time, so that a short budget settles the strongest.
 AT_ONCE = 8
 NO_WITNESS = "No judge could be used, so this rests on the detector alone."
@@ -78,12 +80,10 @@ def _wants_draws(trial: Trial) -> bool:
         return False  # it could not be confirmed
     if trial.confidence >= SETTLED and trial.borne_out:
         return trial.drawn < DRAWS_FOR_RATE and trial.sees_it
-    fruitless = trial.drawn >= DRAWS_FOR_RATE and not trial.borne_out
-    if (fruitless or 0 < tally.yes == trial.drawn) and trial.confidence < 0.5:
-        return False
+    if trial.drawn >= DRAWS_FOR_RATE or 0 < tally.yes == trial.drawn:
+        return trial.confidence >= (WORTH_MORE if trial.borne_out else 0.5)
     # While few answers are a yes, the evidence is still coming in.
-    promising = trial.drawn < DRAWS_FOR_RATE and 3 * tally.yes <= trial.drawn
-    return trial.confidence >= HOPELESS or promising
+    return trial.confidence >= HOPELESS or 4 * tally.yes <= trial.drawn
 
 
 def _urgency(trial: Trial) -> tuple[bool, bool, float]:
