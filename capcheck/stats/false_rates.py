@@ -15,8 +15,6 @@ from capcheck.stats.association import sigmoid
 from capcheck.stats.outcomes import Counts, Outcomes, grid
 
 FALSE_DISCOVERY_RATE = 0.05
-# However sure the other findings are, none may be likelier than this to be wrong.
-LEAST_SURE = 0.15
 
 RATES = np.array([0, 2, 5, 10, 15, 20, 25, 30, 35, 40, 50, 60, 70, 80, 90, 100]) / 100
 # No group follows the model exactly, so the detector's doubts count as this many at most.
@@ -141,15 +139,6 @@ def learned_prior(
             chances += sign * np.log(np.array(factors) @ mixed + 1e-300).sum(axis=0)
     chances = np.exp(chances - chances.max())
     return chances / chances.sum() @ _with_outliers(usual, apart)
-
-
-def discoveries(doubts: Sequence[float]) -> np.ndarray:
-    """The most groups whose chances of being no finding average the false discovery rate."""
-    values = np.asarray(doubts, float)
-    ordered = np.sort(values)
-    means = ordered.cumsum() / np.arange(1, len(values) + 1)
-    fine = ordered[(means <= FALSE_DISCOVERY_RATE) & (ordered <= LEAST_SURE)]
-    return values.argsort(kind="stable").argsort() < len(fine)
 
 
 def _cells(outcomes: Outcomes, nodes: np.ndarray) -> np.ndarray:

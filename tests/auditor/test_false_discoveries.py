@@ -23,31 +23,26 @@ from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 IMAGES, THINGS, FLOOR = 400, 12, 0.25
 
 
-def claims_of(thing, false_rate, rng):
-    """For each false claim, another image shows the thing and has no claim."""
-    claimed = rng.integers(15, 70)
-    false = np.arange(count := claimed + rng.binomial(claimed, false_rate)) >= claimed
+def claims_of(thing, invented, rng):
+    """Captions name the thing wherever it is, however small, and in `invented` other images."""
+    shown = min(int(rng.lognormal(np.log(20), 0.7)), IMAGES // 2) + 1
+    false = rng.permutation(count := shown + invented) < invented
     size, likeliness, detector_bias, judge_bias = rng.normal(0, (1, 0.5, 0.3, 0.3))
     look = np.where(false, likeliness - 2, size + 1) + rng.normal(0, 1.2, count)
-    return (
-        pl.DataFrame(
-            {
-                "unit": rng.permutation(count),
-                "claimed": np.arange(count) >= count - claimed,
-                "false": false,
-                "p_false": sigmoid(-1 - look - rng.normal(detector_bias, 0.7, count)),
-                "answer": sigmoid(1.5 * (look + rng.normal(judge_bias, 1, count))),
-            }
-        )
-        .with_columns(
-            concept=pl.lit(str(thing)),
-            kind=pl.lit("object"),
-            position="unit",
-            sample_id="unit",
-            subject=None,
-            value=None,
-        )
-        .sort("unit")
+    return pl.DataFrame(
+        {
+            "unit": np.arange(count),
+            "false": false,
+            "p_false": sigmoid(-1 - look - rng.normal(detector_bias, 0.7, count)),
+            "answer": sigmoid(1.5 * (look + rng.normal(judge_bias, 1, count))),
+        }
+    ).with_columns(
+        concept=pl.lit(str(thing)),
+        kind=pl.lit("object"),
+        position="unit",
+        sample_id="unit",
+        subject=None,
+        value=None,
     )
 
 
@@ -55,7 +50,7 @@ def claims_of(thing, false_rate, rng):
 def rates():
     """Measured as a profile's are, on other things than those that are then audited."""
     rng = np.random.default_rng(0)
-    claims = pl.concat(claims_of(thing, 1, rng) for thing in range(60))
+    claims = pl.concat(claims_of(thing, 30, rng) for thing in range(60))
     unseen = claims.filter(~pl.col("false"), pl.col("p_false") >= 0.2, pl.col("answer") < 0.5)
     share = len(unseen) / (60 * IMAGES)
     hidden = Hidden(anywhere=share, with_trigger=share)
@@ -80,12 +75,9 @@ class Judge:
 
 def audit(rates, erring, rng):
     """For each thing, the share of its claims that are false, and whether it was confirmed."""
-    false_rates = rng.random(THINGS) * (rng.random(THINGS) < erring)
-    things = {str(at): claims_of(at, rate, rng) for at, rate in enumerate(false_rates)}
-    groups = [
-        Group(name, kind_of("object"), None, None, own.filter("claimed"))
-        for name, own in things.items()
-    ]
+    invented = rng.integers(60, size=THINGS) * (rng.random(THINGS) < erring)
+    things = {str(at): claims_of(at, count, rng) for at, count in enumerate(invented)}
+    groups = [Group(name, kind_of("object"), None, None, own) for name, own in things.items()]
     images = SimpleNamespace(units=np.arange(IMAGES), vectors=np.zeros((IMAGES, 1)))
     docket, trials = Docket(groups, [Judge(rates, things)], images, FLOOR), []
     for group in groups:

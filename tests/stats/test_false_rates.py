@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from capcheck.profiles.errors import ASSUMED, measure_errors
-from capcheck.stats.false_rates import LEAST_SURE, discoveries, learned_prior
+from capcheck.stats.false_rates import learned_prior
 
 
 def confidence(rows, doubted, asked, noes, images=60, others=()):
@@ -20,7 +20,7 @@ def test_confidence_rises_with_noes_and_falls_where_small_things_could_explain_t
     rising = [confidence(30, 30, 20, noes) for noes in (0, 8, 14, 20)]
     assert rising == sorted(rising) and rising[0] < 0.01 and rising[-1] > 0.99
     rare, common = (confidence(30, 24, 12, 10, images) for images in (2000, 40))
-    assert rare < 1 - LEAST_SURE < common
+    assert rare + 0.03 < common
 
 
 def test_a_captioner_that_errs_on_other_things_is_believed_less():
@@ -30,12 +30,6 @@ def test_a_captioner_that_errs_on_other_things_is_believed_less():
 
     clean, erring = ([likelihood(0.99)] * 20), [likelihood(0.99), likelihood(0.01)] * 10
     assert confidence(20, 14, 10, 7, others=clean) + 0.1 < confidence(20, 14, 10, 7, others=erring)
-
-
-def test_sure_discoveries_lower_the_bar_for_others_but_only_so_far():
-    assert discoveries([0.08, 1]).tolist() == [False, False]
-    assert discoveries([0.08, 1, 0.01]).tolist() == [True, False, True]
-    assert discoveries([0] * 9 + [0.2]).tolist() == [True] * 9 + [False]
 
 
 def test_measuring_recovers_the_rates_and_how_things_differ():

@@ -7,9 +7,13 @@ from capcheck.auditor.evidence.questioning import Query
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS, Side, Trial
 from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import PatternStatus
-from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE, LEAST_SURE, discoveries
+from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 
 DRAWS_PER_ROUND = 4
+# Each finding must be this sure. Letting sure ones make up for others doubled the simulated rate.
+SURE = 1 - FALSE_DISCOVERY_RATE
+# From here, the witness is put to its controls.
+NEARLY = 0.85
 # Drawing stops outside these confidences. Stopping can lose a pattern, but never makes a false one.
 HOPELESS, SETTLED = 0.1, 1 - FALSE_DISCOVERY_RATE / 2
 # A settled pattern is still sampled up to this size, to narrow its interval.
@@ -30,9 +34,8 @@ def confirm(trials: Sequence[Trial]) -> None:
             trial.weigh()
     # A witness that leans to yes could have dismissed anything.
     _ask_controls([one for one in trials if one.drawn and not _wants_draws(one)], ["absent"])
-    passed = _passing(trials)
     for trial in trials:
-        trial.status, trial.reason = _decide(trial, trial in passed)
+        trial.status, trial.reason = _decide(trial)
 
 
 def _sit(trials: Sequence[Trial]) -> bool:
@@ -40,7 +43,7 @@ def _sit(trials: Sequence[Trial]) -> bool:
     sat = False
     while True:
         # Controls come first, so that a finding never waits on them for lack of budget.
-        likely = [one for one in trials if one.borne_out and one.confidence >= 1 - LEAST_SURE]
+        likely = [one for one in trials if one.borne_out and one.confidence >= NEARLY]
         asked = _ask_controls(likely, ("present", "absent"))
         wanting = sorted(filter(_wants_draws, trials), key=_urgency)[:AT_ONCE]
         if not (_draw(wanting, trials) or asked):
@@ -61,15 +64,8 @@ def is_unanswered(trial: Trial) -> bool:
     return trial.yields or lacking or bool(unchecked and trial.confidence >= SETTLED)
 
 
-def _passing(trials: Sequence[Trial]) -> list[Trial]:
-    """A claim is one finding however many of its trials pass, so its surest one stands for it."""
-    able = [one for one in trials if one.borne_out and one.sees_it and not one.yields]
-    surest = {one.group: one for one in sorted(able, key=lambda one: one.confidence)}
-    found = discoveries([1 - one.confidence for one in surest.values()])
-    passed = [one for one, yes in zip(surest.values(), found, strict=True) if yes]
-    bar = min([1 - FALSE_DISCOVERY_RATE, *(one.confidence for one in passed)])
-    groups = {one.group for one in passed}
-    return [one for one in able if one.group in groups and one.confidence >= bar]
+def _passes(trial: Trial) -> bool:
+    return trial.confidence >= SURE and trial.borne_out and trial.sees_it and not trial.yields
 
 
 def _wants_draws(trial: Trial) -> bool:
@@ -140,7 +136,7 @@ def _affords(witness: Witness, trial: Trial, questions: int) -> bool:
     return 0 < questions * (witness.cost(trial.group) or 1) <= witness.left
 
 
-def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
+def _decide(trial: Trial) -> tuple[PatternStatus, str]:
     if trial.witness is None:
         return "suspected", NO_WITNESS
     tally, name, floor = trial.tally, trial.witness.name, trial.docket.floor
@@ -149,18 +145,13 @@ def _decide(trial: Trial, passed: bool) -> tuple[PatternStatus, str]:
     )
     if tally.unanswered:
         rejected += f", and gave no answer for {tally.unanswered}"
-    if passed:
+    if _passes(trial):
         return "confirmed", f"{rejected}."
     if trial.yields:
         return "suspected", f"The {name} says yes to this even in images that do not show it."
     if trial.drawn and not tally.answers:
         return "suspected", f"The {name} gave no usable answer."
-    if (
-        trial.borne_out
-        and trial.confidence >= 1 - LEAST_SURE
-        and trial.questions
-        and not trial.sees_it
-    ):
+    if trial.borne_out and trial.confidence >= NEARLY and trial.questions and not trial.sees_it:
         if not trial.questions.present:
             return (
                 "suspected",

@@ -8,7 +8,7 @@ import polars as pl
 
 from capcheck.auditor.patterns.confirm import is_unanswered
 from capcheck.auditor.patterns.trial import Trial
-from capcheck.auditor.patterns.triggers import Contrast, Test, TriggerSearch
+from capcheck.auditor.patterns.triggers import SIGNIFICANCE, Contrast, Test, TriggerSearch
 from capcheck.auditor.patterns.triggers import Trigger as Found
 from capcheck.core.findings import Pattern, Trigger
 from capcheck.detectors.judge import EVEN_ODDS
@@ -106,18 +106,21 @@ def nameless_trigger(has: np.ndarray, test: Test, left: Contrast, whole: Contras
 
 
 def _instead_of(trial: Trial, found: Sequence[Found], search: TriggerSearch) -> str | None:
-    """A trigger that is like the claim, and that the captions leave out where they make it."""
-    candidate = trial.extent.candidate
+    """A trigger that the captions leave out where they make the claim.
+
+    It must be like the claim, or be named far more often where they do not make it.
+    """
+    candidate, contrast = trial.extent.candidate, trial.extent.candidate.contrast
     if not trial.group.kind.is_thing:
         return None
-    terms = [name.term for one in found[:1] for name in (one.first, *one.tied)]
-    units = candidate.contrast.units[candidate.contrast.cases]
-    if terms:
-        near = search.images.salience.likeness([trial.group.claim], terms)[0] >= search.scale.rival
-        near &= search.named(units, terms).mean(axis=0) < 0.5
-        near &= trial.firsts["triggered"].to_numpy().mean() > 0.5
-        terms = [term for term, fits in zip(terms, near, strict=True) if fits]
-    return terms[0] if terms else candidate.rival
+    names = [name for one in found[:1] for name in (one.first, *one.tied)]
+    for name in names if trial.firsts["triggered"].to_numpy().mean() > 0.5 else ():
+        named = search.named(contrast.units, [name.term])[:, 0]
+        alike = search.images.salience.likeness([trial.group.claim], [name.term]).item()
+        omitted = contrast.among(name.has).test(~named).p_value <= SIGNIFICANCE
+        if named[contrast.cases].mean() < 0.5 and (alike >= search.scale.rival or omitted):
+            return name.term
+    return candidate.rival
 
 
 def telling_mentions(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
