@@ -18,6 +18,8 @@ ANSWERS = (0.8, 0.5, 0.2, 0.05, 0.01, 0.003)
 FEWEST_MEASURED = 30
 # A witness must deny this share more of the false claims than of the true ones.
 LEAST_TELLING = 0.1
+# Even the tersest captions are taken to name this share of the hidden things.
+TERSEST = 0.2
 
 Shares = tuple[Annotated[float, Field(gt=0, le=1)], ...]
 Spread = Annotated[float, Field(ge=0)]
@@ -59,6 +61,13 @@ class Hidden(Part):
     """How alike the images are in these two cases, as their mean cosine."""
     per_believed: float = Field(default=0, ge=0)
     """The more often a thing is plainly there, the more often it is hidden too."""
+
+    doubted: float | None = Field(default=None, gt=0)
+    """How many things were in doubt for each image, in the captions that named them all."""
+
+    def thoroughness(self, doubted: float) -> float:
+        """Captions that name fewer doubtful things than those also name fewer hidden ones."""
+        return float(np.clip(doubted / self.doubted, TERSEST, 1)) if self.doubted else 1
 
     def expected(self, images: int, likeness: float, counts: Counts) -> float:
         """A dataset of one scene hides as much as a trigger's images do."""

@@ -43,6 +43,7 @@ def claims_of(thing, invented, rng):
         sample_id="unit",
         subject=None,
         value=None,
+        unseen=False,
     )
 
 
@@ -82,7 +83,9 @@ def audit(rates, erring, rng):
     docket, trials = Docket(groups, [Judge(rates, things)], images, FLOOR), []
     for group in groups:
         whole = SimpleNamespace(group=group, rival=None, everywhere=True)
-        extent = SimpleNamespace(candidate=whole, mentions=group.mentions, images=IMAGES)
+        extent = SimpleNamespace(
+            candidate=whole, mentions=group.mentions, images=IMAGES, sightings=1
+        )
         trials.append(Trial(extent, docket))
         trials[-1].weigh()
     confirm(trials)

@@ -20,8 +20,6 @@ SIDES = {
 # A thing that is this plain on the claimed side is there, whatever the other side holds.
 PLAIN = 0.9
 _SUREST = 1e-4
-SIDE = "side"
-"""The name under which a profile holds the errors of these answers."""
 
 
 def has_halves(kind: str, value: str | None) -> bool:

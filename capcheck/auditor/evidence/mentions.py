@@ -7,20 +7,32 @@ from capcheck.auditor.evidence.fusion import Evidence
 from capcheck.auditor.images import Images
 from capcheck.auditor.scan.scores import Scores
 from capcheck.claims.kinds import columns
+from capcheck.claims.kinds.counts import Count
 from capcheck.detectors.salience import Salience
 from capcheck.detectors.tiles import TileSource
 from capcheck.profiles.fusion import FIRST
 
 MERGED_CONCEPTS = 3000
 _SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tell these apart
-_COLUMNS = ("claim_id", "sample_id", "concept", "kind", "subject", "value", "start", "p_false")
+_COLUMNS = (
+    "claim_id",
+    "sample_id",
+    "concept",
+    "kind",
+    "subject",
+    "value",
+    "start",
+    "p_false",
+    "unseen",
+)
 
 
 def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.DataFrame:
     """Sorted by seed and content, so the first rows of any selection are a random sample of it.
 
     The probabilities are those of the first look, beside which the witnesses' errors were measured.
-    Tiles reach only some of a large dataset's images.
+    Tiles reach only some of a large dataset's images. An exact number is `unseen` by the encoder,
+    and so just in doubt.
     """
     places = images.table.select(
         "image_key", "position", unit=pl.Series(images.unit, dtype=pl.Int64)
@@ -31,7 +43,9 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
     stepped = list(evidence.stepped_kinds(FIRST))
     mentions = (
         evidence.claims(without=[TileSource.name])
-        .drop_nulls("p_false")
+        .with_columns(unseen=pl.col("p_false").is_null())
+        .filter(~pl.col("unseen") | (pl.col("kind") == Count.name))
+        .with_columns(pl.col("p_false").fill_null(evidence.profile.cuts.supported))
         .select(*_COLUMNS, pl.col("fitted") | (pl.col("kind").is_in(stepped) & ~columns.is_thing()))
         .join(samples.join(places, on="image_key"), on="sample_id")
     )

@@ -134,7 +134,7 @@ def telling_mentions(trial: Trial) -> tuple[pl.DataFrame, pl.DataFrame]:
     truth, doubted = pl.col("truth"), pl.col("p_false") >= trial.errors.doubts[0]
     inside = pl.col("unit").is_in(trial.firsts["unit"].implode())
     firm = trial.witness.firm_below if trial.witness else EVEN_ODDS
-    false = group.filter(inside, (truth < firm) | (truth.is_null() & doubted))
+    false = group.filter(inside, (truth < firm) | (truth.is_null() & doubted & ~pl.col("unseen")))
     believed = ~doubted & ~(inside & (trial.extent.candidate.rival is not None))
     true = group.filter(believed, truth.is_null() | (truth > EVEN_ODDS))
     return (

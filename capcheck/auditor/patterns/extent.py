@@ -12,6 +12,7 @@ from capcheck.auditor.patterns.propose import Candidate, outdone
 from capcheck.auditor.patterns.triggers import TriggerSearch
 from capcheck.claims.kinds.objects import Object
 from capcheck.core.findings import Prevalence
+from capcheck.stats.association import sigmoid
 
 PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
 UNAFFECTED = 6
@@ -39,6 +40,8 @@ class Extent:
     without_trigger: Prevalence | None
     unaffected: list[str]
     controls: Controls
+    sightings: float = 1
+    """Of all the images in which the encoder sees the claimed thing, the share among those."""
 
 
 def measure(
@@ -88,6 +91,7 @@ def _extent(
     else:
         controls = _sound_controls(group, mentions, search.images.profile.cuts.open)
     unaffected = units[has & could & ~claimed][:UNAFFECTED]
+    seen = sigmoid(2 * (shown.astype(float) - search.scale.shown)) + 1e-9
     return Extent(
         candidate,
         rows if candidate.everywhere else rows.filter("triggered"),
@@ -96,6 +100,7 @@ def _extent(
         prevalence(~has) if has.any() else None,
         search.images.table["sample_id"][unaffected].to_list(),
         controls,
+        float(seen[has | candidate.everywhere].sum() / seen.sum()) if group.kind.is_thing else 1,
     )
 
 
@@ -122,7 +127,9 @@ def _shown_controls(
 def _sound_controls(group: Group, mentions: pl.DataFrame, below: float) -> Controls:
     """No image may show a pink bus. Other pink things serve then, or buses of other colours."""
     same = [pl.col(name).eq_missing(getattr(group, name)) for name in ("value", "subject")]
-    sound = mentions.filter(pl.col("p_false") < below, same[0] | same[1], kind=group.kind.name)
+    # Nothing supports an exact number. The same number of other things is mostly right.
+    likely = (pl.col("p_false") < below) | (pl.col("unseen") & ~same[1])
+    sound = mentions.filter(likely, same[0] | same[1], kind=group.kind.name)
     ordered = sound.sort(*(~one for one in same), "p_false", maintain_order=True)
     chosen = ordered.unique("unit", keep="first", maintain_order=True).head(PRESENT_CONTROLS)
     present = [Query.about(mention) for mention in chosen.iter_rows(named=True)]

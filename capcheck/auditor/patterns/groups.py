@@ -40,6 +40,11 @@ class Group:
     def fitted(self) -> bool:
         return bool(self.firsts["fitted"].all())
 
+    @cached_property
+    def unseen(self) -> bool:
+        """The detector cannot check it, so only a witness can speak against it."""
+        return bool(self.firsts["unseen"].all())
+
     @property
     def label(self) -> str:
         return self.kind.label(self.claim)

@@ -33,6 +33,8 @@ def pattern_shifts(trials: Sequence[Trial], claims: pl.DataFrame) -> pl.DataFram
         if trial.status == "confirmed":
             inside, rate = trial.extent.mentions, trial.false_rate
             own = claims.join(inside, on="claim_id", how="semi").unique(SAME_CLAIM)[LOG_ODDS]
+            if (own := own.drop_nulls()).is_empty():
+                continue
             shift = max(matching_shift(own.to_numpy(), (rate.low + rate.estimate) / 2), 0)
             everywhere = trial.group.mentions
             for rows, share in ((inside, 1), (everywhere, SHARE_OUTSIDE)):

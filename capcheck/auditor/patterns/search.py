@@ -68,7 +68,10 @@ class PatternSearch:
             .filter(pl.col("len") >= MIN_UNITS, pl.col("p_false") >= self._cuts.unsupported)
             .sort("len", "label", descending=[True, False])
         )
-        labels = [*mostly_false["label"], *(one.group.label for one in self._proposed)]
+        labels = [
+            *mostly_false["label"],
+            *(one.group.label for one in self._proposed if not one.group.unseen),
+        ]
         done = self._unlikely | {trial.group.label for trial in self._trials}
         return [label for label in dict.fromkeys(labels) if label not in done]
 
@@ -111,5 +114,6 @@ def _largest(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _is_listed(trial: Trial) -> bool:
-    """A rival is only a reason to ask. Only a witness's noes can speak against the claim."""
-    return not trial.extent.candidate.rival or (trial.borne_out and trial.confidence >= 0.5)
+    """A rival or a number is only a reason to ask. Only a witness's noes can speak against it."""
+    doubted = not (trial.extent.candidate.rival or trial.group.unseen)
+    return doubted or (trial.borne_out and trial.confidence >= 0.5)

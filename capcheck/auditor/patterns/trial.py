@@ -17,6 +17,7 @@ from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.profiles.errors import ASSUMED, ErrorRates
 from capcheck.stats.false_rates import APART, Posterior, learned_prior
+from capcheck.stats.outcomes import Counts
 
 MOST_DRAWS = 48
 # A few true claims about small things can draw nothing but "no".
@@ -28,6 +29,8 @@ APART_IF_OUTDONE = 0.25
 # The share of controls that a witness must get right.
 CONTROLS_RIGHT = 0.7
 LIKENESS_SAMPLE = 2000
+# The share of a thing's hidden cases with a trigger may be so many times that of plain ones.
+GATHERED = 3
 
 Side = Literal["present", "absent"]
 
@@ -71,13 +74,30 @@ class Docket:
             if np.mean(one.doubts >= (errors := self.errors(one)).doubts[0]) > self.floor
         }
 
+    def hidden(self, group: Group, counts: Counts, extent: Extent | None = None) -> float:
+        """How many true claims both models are expected to miss, in all rows or in some."""
+        rates = self.errors(group).hidden
+        hidden = rates.expected(self._images, self.likeness, counts)
+        if extent:
+            likeness = self.likeness if extent.candidate.everywhere else 1
+            own = rates.expected(extent.images, likeness, counts)
+            hidden = (
+                min(own, hidden * min(GATHERED * extent.sightings, 1)) if rates.doubted else own
+            )
+        others = sum(count for one, count in self._doubted_things.items() if one is not group)
+        return max(hidden * rates.thoroughness(others / self._images), min(hidden, 1))
+
+    @cached_property
+    def _doubted_things(self) -> dict[Group, int]:
+        things = (one for one in self.groups if one.kind.is_thing)
+        return {one: int((one.doubts >= self.errors(one).doubts[0]).sum()) for one in things}
+
     def _likelihood(self, group: Group) -> np.ndarray:
         key = group, len(answers := self.answers[group])
         if key not in self._likelihoods:
             errors = self.errors(group)
             counts = errors.count(group.doubts, _truths(group.units, answers, silence=1))
-            hidden = errors.hidden.expected(self._images, self.likeness, counts)
-            self._likelihoods[key] = errors.model.likelihood(counts, hidden)
+            self._likelihoods[key] = errors.model.likelihood(counts, self.hidden(group, counts))
         return self._likelihoods[key]
 
 
@@ -147,10 +167,9 @@ class Trial:
         """`silence` stands for an unanswered question, which must never count as a no."""
         candidate, errors = self.extent.candidate, self.errors
         truths = _truths(rows["unit"].to_numpy(), self.docket.answers[self.group], silence)
-        likeness = self.docket.likeness if candidate.everywhere else 1
         prior = self.docket.prior(self.group, APART_IF_OUTDONE if candidate.rival else APART)
         counts = errors.count(rows["p_false"].to_numpy(), truths)
-        hidden = errors.hidden.expected(self.extent.images, likeness, counts)
+        hidden = self.docket.hidden(self.group, counts, self.extent)
         return errors.model.posterior(counts, hidden, prior)
 
     @property

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.evidence.close_up import SIDE, has_halves
+from capcheck.auditor.evidence.close_up import has_halves
 from capcheck.auditor.evidence.questioning import Panel, Query
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.extent import MIN_CONTROLS, PRESENT_CONTROLS, Controls, Extent
@@ -51,6 +51,13 @@ class Witness(Protocol):
         ...
 
 
+def errors_name(kind: str, value: str | None, unseen: bool) -> str:
+    """Under which a profile holds the judge's errors on such a claim."""
+    if kind_of(kind).is_thing:
+        return Object.name
+    return "side" if has_halves(kind, value) else f"{kind} alone" if unseen else kind
+
+
 class JudgeWitness:
     name = JudgeSource.name
     stratified = True
@@ -73,12 +80,12 @@ class JudgeWitness:
     def errors(self, group: Group) -> ErrorRates:
         """A judge that was measured on objects alone is taken to be no better at the rest."""
         is_thing = group.kind.is_thing
-        name = SIDE if has_halves(group.kind.name, group.value) else group.kind.name
-        own = self._errors.get(Object.name if is_thing else name)
+        own = self._errors.get(errors_name(group.kind.name, group.value, group.unseen))
         if measured := own or self._errors.get(Object.name):
             rates = own if own and group.fitted else measured.with_any_detector()
         else:
             rates = ASSUMED.model_copy(update={"answers": (self.firm_below,)})
+        rates = rates.with_blind_detector() if group.unseen else rates
         return rates if is_thing else rates.model_copy(update={"hidden": MISREAD})
 
     def controls(self, extent: Extent) -> Controls:

@@ -57,6 +57,7 @@ def with_measured_errors(
     if (rates := measure_errors(claims.with_columns(concept="name"))) is None:
         return profile
     hidden = _hidden(claims.filter(~pl.col("false")), thorough, models) or rates.hidden
+    hidden = hidden.model_copy(update={"doubted": _doubted(own, thorough)})
     errors = {Object.name: rates.model_copy(update={"hidden": hidden})}
     measured = {"errors": profile.errors(judge.info) | errors}
     return profile.model_copy(update={"judge": profile.judge.model_copy(update=measured)})
@@ -131,6 +132,14 @@ def _hidden(true: pl.DataFrame, rows: Sequence[Row], models: Models) -> Hidden |
         with_trigger=round(np.max(rates, axis=0).mean(), 4),
         likeness=(round(float(broad), 3), round(float(np.median(narrow)), 3)),
     )
+
+
+def _doubted(claims: pl.DataFrame, rows: Sequence[Row]) -> float | None:
+    """How many true things are in doubt for each photo that people captioned."""
+    photos = [row.photo for row in rows if row.reference]
+    own = claims.filter(pl.col("photo").is_in(photos), ~pl.col("false"))
+    doubted = own.filter(pl.col("p_false") >= DOUBTS[0]).n_unique(["photo", "name"])
+    return round(doubted / len(photos), 3) if doubted else None
 
 
 def _geometric_fit(unseen: np.ndarray, photos: int, believed: np.ndarray) -> list[float]:

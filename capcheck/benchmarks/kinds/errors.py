@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from capcheck.auditor.evidence.close_up import SIDE, halves, has_halves, side_by_side
+from capcheck.auditor.evidence.close_up import halves, has_halves, side_by_side
 from capcheck.auditor.evidence.fusion import against
+from capcheck.auditor.model_roles import Models
+from capcheck.auditor.patterns.witnesses import errors_name
 from capcheck.benchmarks.kinds.facts import Twins
+from capcheck.claims.kinds.counts import Count
 from capcheck.datasets.images import picture_of
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.detectors.protocols import Answer
@@ -19,29 +22,35 @@ PHOTOS_PER_SIDE = 5
 
 
 def with_kind_errors(
-    profile: Profile, twins: Sequence[Twins], claims: pl.DataFrame, judge: JudgeSource, judged: int
+    twins: Sequence[Twins], claims: pl.DataFrame, profile: Profile, models: Models, judged: int
 ) -> Profile:
     """`claims` are the observed `twins`, each true one just before its false one."""
-    if against(judge.name) not in claims or profile.fusion is None:
+    judge, kinds = models.judge, profile.fusion.kinds if profile.fusion else {}
+    if judge is None or against(judge.name) not in claims:
         return profile
+    steps = {name: kinds[name].steps.get(FIRST) for name in claims["kind"].unique()}
     doubts = (
-        pl.when(pl.col("kind") == name).then(sigmoid(steps[FIRST].log_odds))
-        for name in claims["kind"].unique()
-        if FIRST in (steps := profile.fusion.kinds[name].steps)
+        pl.when(pl.col("kind") == name).then(sigmoid(step.log_odds))
+        for name, step in steps.items()
+        if step
     )
-    sided = pl.Series([has_halves(*one) for one in claims.select("kind", "value").iter_rows()])
+    claims = claims.with_columns(p_false=pl.coalesce(pl.lit(None, pl.Float64), *doubts))
+    said = claims.select("kind", "value", pl.col("p_false").is_null()).rows()
     claims = claims.with_columns(
-        p_false=pl.coalesce(pl.lit(None, pl.Float64), *doubts),
+        pl.when(kind=Count.name)
+        .then(pl.col("p_false").fill_null(profile.cuts.supported))
+        .otherwise("p_false"),
         answer=sigmoid(-pl.col(against(judge.name))),
         twin=pl.int_range(pl.len()) // 2,
+        name=pl.Series([errors_name(*one) for one in said]),
+        sided=pl.Series([has_halves(kind, value) for kind, value, _ in said]),
     )
-    whole = claims.filter(~sided).partition_by("kind", as_dict=True)
-    tables = {str(name): own for (name,), own in sorted(whole.items())}
-    opposed = claims.filter(sided).filter(pl.len().over("twin") == 2).drop_nulls("p_false")
-    tables[SIDE] = _by_halves(opposed, twins, judge, judged // PHOTOS_PER_SIDE)
-    measured = {name: rates for name, own in tables.items() if (rates := measure_errors(own))}
-    errors = {"errors": profile.errors(judge.info) | measured}
-    return profile.model_copy(update={"judge": profile.judge.model_copy(update=errors)})
+    opposed = claims.filter(pl.col("sided").all().over("twin")).drop_nulls("p_false")
+    sides = _by_halves(opposed, twins, judge, judged // PHOTOS_PER_SIDE)
+    tables = pl.concat([claims.filter(~pl.col("sided")), sides]).partition_by("name", as_dict=True)
+    measured = {str(name): measure_errors(own) for (name,), own in sorted(tables.items())}
+    errors = profile.errors(judge.info) | {name: one for name, one in measured.items() if one}
+    return profile.model_copy(update={"judge": profile.judge.model_copy(update={"errors": errors})})
 
 
 def _by_halves(

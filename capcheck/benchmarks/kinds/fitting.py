@@ -95,6 +95,4 @@ def fit_kinds(twins: Sequence[Twins], models: Models, judged: int) -> Profile:
     }
     fusion = profile.fusion.model_copy(update={"kinds": profile.fusion.kinds | kinds})
     profile = profile.model_copy(update={"fusion": fusion})
-    if models.judge is None:
-        return profile
-    return with_kind_errors(profile, twins, claims, models.judge, judged)
+    return with_kind_errors(twins, claims, profile, models, judged)
