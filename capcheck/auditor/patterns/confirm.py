@@ -84,8 +84,9 @@ def _wants_draws(trial: Trial) -> bool:
 
 def _urgency(trial: Trial) -> tuple[bool, bool, float]:
     """The first answers on each claim tell most, of it and of the others."""
+    waits = trial.drawn >= DRAWS_FOR_RATE and trial.confidence < NEARLY
     errors = trial.confidence * trial.doubted_share * len(trial.firsts)
-    return not trial.testable, trial.drawn >= DRAWS_FOR_RATE, -errors
+    return not trial.testable, waits, -errors
 
 
 def _draw(trials: Sequence[Trial], everyone: Sequence[Trial]) -> bool:

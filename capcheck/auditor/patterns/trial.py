@@ -78,6 +78,8 @@ class Docket:
         """How many true claims both models are expected to miss, in all rows or in some."""
         rates = self.errors(group).hidden
         hidden = rates.expected(self._images, self.likeness, counts)
+        if extent and extent.candidate.rival:  # these rows are no more in doubt than any
+            return rates.expected(extent.images, 1, counts)
         if extent:
             likeness = self.likeness if extent.candidate.everywhere else 1
             own = rates.expected(extent.images, likeness, counts)
@@ -212,6 +214,9 @@ class Trial:
         doubted = (self.draws["p_false"] >= self._doubted_from)[: self.drawn]
         tally = self.count([one for one, fits in zip(self.truths, doubted, strict=True) if fits])
         rejected = tally.no / max(int(doubted.sum()), 1) * self.doubted_share
+        # A side or a colour was measured on planted claims, which are plainer than a captioner's.
+        if self.group.subject and self.witness and self.witness.stratified and tally.no < tally.yes:
+            return False
         return self.tally.answers >= FEWEST_ANSWERS and rejected > self.docket.floor
 
     @property
