@@ -31,8 +31,8 @@ _ERRING, _USUAL, _CLOSENESS = (
 APART = 0.05
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
-# That a thing is hard and that it is often hidden are much the same fact, not to be counted twice.
-HIDDEN_WEIGHT = 0.5
+# That a thing is hard and that it is often hidden are partly one fact. The simulation sets this.
+HIDDEN_WEIGHT = 0.75
 # About how far a small group's share of doubted claims strays from its expected one.
 _BLUR = 0.06
 _SHARES = np.linspace(0, 1, 101)

@@ -10,7 +10,7 @@ from capcheck.core.findings import PatternStatus
 from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 
 DRAWS_PER_ROUND = 4
-# Each finding must be this sure. Letting sure ones make up for others doubled the simulated rate.
+# Each finding must be this sure. In simulation, sure ones cannot make up for others.
 SURE = 1 - FALSE_DISCOVERY_RATE
 # From here, the witness is put to its controls.
 NEARLY = 0.85
