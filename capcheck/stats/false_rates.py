@@ -23,12 +23,12 @@ MOST_DOUBTS = 40
 HARDER, HARDER_CHANCES = (0, 0.5, 1), np.array([0.7, 0.22, 0.08])
 # A captioner errs on some share of things, at about one rate. A dataset's groups tell which.
 _ERRING, _USUAL, _CLOSENESS = (
-    (0.1, 0.3, 0.6, 0.9),
+    (0, 0.1, 0.3, 0.6, 0.9),
     (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7),
     5,
 )
 # Any group may stand apart from the rest. Half of those that do are wholly false.
-APART = 0.05
+APART = 0.03
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
 # That a thing is hard and that it is often hidden are partly one fact. The simulation sets this.

@@ -31,6 +31,8 @@ CONTROLS_RIGHT = 0.7
 LIKENESS_SAMPLE = 2000
 # The share of a thing's hidden cases with a trigger may be so many times that of plain ones.
 GATHERED = 3
+# Neither that nor terse captions bring the expected number below this.
+FEWEST_HIDDEN = 2
 
 Side = Literal["present", "absent"]
 
@@ -74,20 +76,17 @@ class Docket:
             if np.mean(one.doubts >= (errors := self.errors(one)).doubts[0]) > self.floor
         }
 
-    def hidden(self, group: Group, counts: Counts, extent: Extent | None = None) -> float:
-        """How many true claims both models are expected to miss, in all rows or in some."""
-        rates = self.errors(group).hidden
-        hidden = rates.expected(self._images, self.likeness, counts)
-        if extent and extent.candidate.rival:  # these rows are no more in doubt than any
-            return rates.expected(extent.images, 1, counts)
-        if extent:
-            likeness = self.likeness if extent.candidate.everywhere else 1
-            own = rates.expected(extent.images, likeness, counts)
-            hidden = (
-                min(own, hidden * min(GATHERED * extent.sightings, 1)) if rates.doubted else own
-            )
-        others = sum(count for one, count in self._doubted_things.items() if one is not group)
-        return max(hidden * rates.thoroughness(others / self._images), min(hidden, 1))
+    def hidden(self, extent: Extent, counts: Counts) -> float:
+        """How many of a candidate's claims are expected to be true, and missed by both models."""
+        candidate = extent.candidate
+        rates = self.errors(candidate.group).hidden
+        hidden = rates.expected(extent.images, self.likeness if candidate.everywhere else 1, counts)
+        if candidate.rival or not rates.doubted:
+            return hidden
+        anywhere = rates.expected(self._images, self.likeness, counts)
+        gathered = min(hidden, anywhere * min(GATHERED * extent.sightings, 1))
+        others = sum(n for one, n in self._doubted_things.items() if one is not candidate.group)
+        return max(gathered * rates.thoroughness(others / self._images), min(hidden, FEWEST_HIDDEN))
 
     @cached_property
     def _doubted_things(self) -> dict[Group, int]:
@@ -99,7 +98,9 @@ class Docket:
         if key not in self._likelihoods:
             errors = self.errors(group)
             counts = errors.count(group.doubts, _truths(group.units, answers, silence=1))
-            self._likelihoods[key] = errors.model.likelihood(counts, self.hidden(group, counts))
+            # With no allowance for terse captions, which would add up over many claims.
+            hidden = errors.hidden.expected(self._images, self.likeness, counts)
+            self._likelihoods[key] = errors.model.likelihood(counts, hidden)
         return self._likelihoods[key]
 
 
@@ -171,7 +172,7 @@ class Trial:
         truths = _truths(rows["unit"].to_numpy(), self.docket.answers[self.group], silence)
         prior = self.docket.prior(self.group, APART_IF_OUTDONE if candidate.rival else APART)
         counts = errors.count(rows["p_false"].to_numpy(), truths)
-        hidden = self.docket.hidden(self.group, counts, self.extent)
+        hidden = self.docket.hidden(self.extent, counts)
         return errors.model.posterior(counts, hidden, prior)
 
     @property
