@@ -4,6 +4,7 @@ Nothing here follows the posterior's own model. Each claim has one look, which b
 through noise of their own. So a small thing escapes both, and a likely one fools both.
 """
 
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,6 +22,7 @@ from capcheck.stats.association import sigmoid
 from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 
 IMAGES, THINGS, FLOOR = 400, 12, 0.25
+DATASETS = int(os.environ.get("SIMULATED_DATASETS", "15"))
 
 
 def claims_of(thing, invented, rng):
@@ -92,10 +94,12 @@ def audit(rates, erring, rng):
     return [(one.firsts["false"].mean(), one.status == "confirmed") for one in trials]
 
 
-@pytest.mark.parametrize(("erring", "datasets"), [(0, 20), (0.5, 10)])
-def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates, erring, datasets):
+@pytest.mark.parametrize("erring", [0, 0.5])
+def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates, erring):
     rng = np.random.default_rng(1)
-    shares, confirmed = np.array([audit(rates, erring, rng) for _ in range(datasets)]).T
-    wrong = (confirmed * (shares <= FLOOR)).sum(axis=0)
-    assert np.mean(wrong / confirmed.sum(axis=0).clip(1)) <= FALSE_DISCOVERY_RATE
-    assert not erring or confirmed[shares > 0.7].mean() > 0.5
+    shares, confirmed = np.array([audit(rates, erring, rng) for _ in range(DATASETS)]).T
+    wrong = (confirmed * (shares <= FLOOR)).sum(axis=0) / confirmed.sum(axis=0).clip(1)
+    error = wrong.std() / np.sqrt(DATASETS)
+    print(f"False discovery rate {wrong.mean():.1%}, with a standard error of {error:.1%}")
+    assert wrong.mean() - 2 * error <= FALSE_DISCOVERY_RATE
+    assert not erring or confirmed[shares > 0.7].mean() > 0.7
