@@ -1,6 +1,7 @@
 """Sides, colours, counts and quotations, from fitting them to the verdicts and the report."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,13 @@ from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 
 import capcheck
+from capcheck.claims.kinds.counts import bounds
 from capcheck.cli.main import main
+from capcheck.core.text import digest
+from capcheck.datasets.images import picture_of
 from capcheck.models.specs import DEFAULT_JUDGE
 from capcheck.profiles.fusion import PRIOR_LOG_ODDS
+from capcheck.profiles.profile import Profile
 from capcheck.stats.association import sigmoid
 from capcheck.stats.shift import prior_shift
 from tests import grid_world
@@ -151,6 +156,49 @@ def test_without_the_text_reader_a_note_says_how_to_get_it(profile, picture, tmp
     run = capcheck.audit(pairs, out=tmp_path / "run", profile=profile, judge=None)
     assert run.claims.filter(kind="text")["verdict"].to_list() == ["unchecked"]
     assert ".[ocr]" in {note.code: note.text for note in run.record.notes}["no_ocr"]
+
+
+@pytest.mark.parametrize(
+    ("said", "found"),
+    [
+        ("There are four dogs.", "four dogs"),
+        ("There are two dogs.", None),
+        ("A cat is on the right.", "cat on the right"),
+        ("A cat is on the left.", None),
+    ],
+)
+def test_a_recurring_wrong_number_or_side_is_a_pattern(profile, tmp_path, said, found):
+    class Judge:
+        def answer(self, questions):
+            return [capcheck.Answer(float(self._holds(one))) for one in questions]
+
+        def _holds(self, asked):
+            if asked.picture.key in halves:
+                return halves[asked.picture.key] == asked.concept
+            there = [thing for _, thing, _ in grid_world._scene(asked.picture)[0]]
+            if asked.kind == "count":
+                return there.count(asked.subject) == bounds(asked.value)[0]
+            return asked.concept in there
+
+    pairs, halves = [], {}
+    for number in range(60):
+        thing = ("horse", "boat", "lamp", "chair")[number % 4]
+        cells = [(3, thing, "red"), *((cell, thing, "red") for cell in (7, 11, 15))]
+        caption = f"A {thing} is on the right. There are four {thing}s."
+        if number % 3 == 0:
+            cells, caption = [(4, "cat", "red"), (2, "dog", "red"), (6, "dog", "red")], said
+        path = grid_world.draw(tmp_path / f"{number}.png", cells)
+        side = ("left", "cat") if number % 3 == 0 else ("right", thing)
+        key = picture_of(path.read_bytes()).key
+        halves |= {digest(key, one): side[1] * (one == side[0]) for one in ("left", "right")}
+        pairs.append((path.read_bytes(), caption))
+    run = capcheck.audit(pairs, tmp_path / "run", profile=profile, judge=Judge(), thumbnails=False)
+    assert [one.claim for one in run.confirmed] == [found] * bool(found)
+
+
+def test_the_fit_measures_the_judges_errors_on_numbers_and_finds_it_blind_to_colours(profile):
+    errors = Profile.model_validate_json(Path(profile).read_text()).judge.errors
+    assert errors["attribute"].is_blind and not errors["count alone"].is_blind
 
 
 def test_the_benchmark_scores_the_other_half(cli, fitted, profile, tmp_path):

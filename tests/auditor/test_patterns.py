@@ -116,6 +116,15 @@ def test_two_triggers_that_come_together_are_tied_unless_the_judge_parts_them(au
     assert {trigger.name, *trigger.tied} == {"kitchen", "lamp"} - {lacking}
 
 
+def test_a_trigger_that_captions_leave_out_for_the_claim_is_what_it_replaces(audit):
+    pairs = world.make_pairs(240)[0]
+    for index, (png, _) in enumerate(pairs):
+        if "horse" in world.shown_by(png):
+            pairs[index] = png, f"A {'sofa' if index % 3 else 'horse'}."
+    (pattern,) = audit(world.with_real(pairs, "sofa")).confirmed
+    assert (pattern.claim, pattern.instead_of) == ("sofa", "horse")
+
+
 def test_candidates_beyond_the_limit_are_counted_and_named(audit, monkeypatch):
     monkeypatch.setattr("capcheck.auditor.patterns.search.MOST_TESTED", 1)
     pairs = with_sofas(lambda index: index % 4 == 1)

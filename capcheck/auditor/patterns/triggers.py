@@ -120,8 +120,8 @@ class TriggerSearch:
             dict.fromkeys([*self._nouns, *images.profile.trigger_words, *hints[:HINT_TERMS]])
         )
         if self._nouns:  # a trigger goes by the captions' own word for it
-            repeats = np.triu(images.salience.synonyms(self._nouns, self.terms), 1).any(axis=0)
-            self.terms = [one for one, gone in zip(self.terms, repeats, strict=True) if not gone]
+            repeats = np.triu(images.salience.synonyms(self._nouns, self.terms), 1)
+            self.terms = [one for at, one in enumerate(self.terms) if not repeats[:, at].any()]
         self.shown = images.show(units, self.terms)
         self._named = self.named(units, self.terms)
         self._likely = _likely(self.shown + self.scale.named_bonus * self._named, self.scale.shown)
