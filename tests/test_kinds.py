@@ -169,6 +169,8 @@ def test_without_the_text_reader_a_note_says_how_to_get_it(profile, picture, tmp
 )
 def test_a_recurring_wrong_number_or_side_is_a_pattern(profile, tmp_path, said, found):
     class Judge:
+        kinds = ("object", "count")
+
         def answer(self, questions):
             return [capcheck.Answer(float(self._holds(one))) for one in questions]
 

@@ -188,4 +188,4 @@ def _count(
 
 @lru_cache(maxsize=16)
 def _model(rates: ErrorRates) -> Model:
-    return Model(rates.true.outcomes, rates.false.outcomes, rates.first_no)
+    return Model(rates.true.outcomes, rates.false.outcomes, rates.first_no, any(rates.measured))

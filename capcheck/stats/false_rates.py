@@ -31,7 +31,8 @@ _ERRING, _USUAL, _CLOSENESS = (
 APART = 0.03
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
-# That a thing is hard and that it is often hidden are partly one fact. The simulation sets this.
+# How hard a thing is and how often it is hidden are measured on the same claims, and so are partly
+# one fact. The simulation in the tests sets this weight.
 HIDDEN_WEIGHT = 0.75
 # About how far a small group's share of doubted claims strays from its expected one.
 _BLUR = 0.06
@@ -65,8 +66,9 @@ class Posterior:
 class Model:
     """Holds each outcome's chance at every false rate and hardness of true and of false claims."""
 
-    def __init__(self, true: Outcomes, false: Outcomes, first_no: int) -> None:
+    def __init__(self, true: Outcomes, false: Outcomes, first_no: int, measured: bool) -> None:
         """The answers are noes from the level `first_no` on."""
+        self._hidden_weight = HIDDEN_WEIGHT if measured else 1
         nodes = grid(0.6), grid(1.2)
         bands, answers = true.at(nodes[0])
         self._unseen = (bands * answers[..., first_no:].sum(axis=2))[:, 1:]
@@ -121,7 +123,7 @@ class Model:
         doubted = counts.claims[1:] + 1e-9
         unseen = counts.claims.sum() * self._unseen @ doubted / doubted.sum()
         times = np.maximum((1 - RATES)[:, None] * unseen * np.log1p(1 / hidden), 1)
-        rarity = (times * np.exp(1 - times)) ** HIDDEN_WEIGHT
+        rarity = (times * np.exp(1 - times)) ** self._hidden_weight
         return np.log(rarity + UNFORESEEN).astype(np.float32)
 
 
