@@ -186,7 +186,7 @@ def test_a_recurring_wrong_number_or_side_is_a_pattern(profile, tmp_path, said, 
     for number in range(60):
         thing = ("horse", "boat", "lamp", "chair")[number % 4]
         cells = [(3, thing, "red"), *((cell, thing, "red") for cell in (7, 11, 15))]
-        caption = f"A {thing} is on the right. There are four {thing}s."
+        caption = f"There are four {thing}s." if "dogs" in said else f"A {thing} is on the right."
         if number % 3 == 0:
             cells, caption = [(4, "cat", "red"), (2, "dog", "red"), (6, "dog", "red")], said
         path = grid_world.draw(tmp_path / f"{number}.png", cells)
