@@ -28,7 +28,7 @@ _ERRING, _USUAL, _CLOSENESS = (
     5,
 )
 # Any group may stand apart from the rest. Half of those that do are wholly false.
-APART = 0.03
+APART = 0.12
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
 # How hard a thing is and how often it is hidden are measured on the same claims, and so are partly
