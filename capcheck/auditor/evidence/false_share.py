@@ -92,10 +92,14 @@ def estimate_false_shares(
     )
 
 
+def _is_detail(evidence: Evidence) -> pl.Expr:
+    by_kind = evidence.sources_by_kind()
+    return pl.col("kind").is_in([kind for kind in by_kind if by_kind[kind]])
+
+
 def _own_prior(evidence: Evidence, claims: pl.DataFrame) -> pl.Expr:
     """One prior serves every pair's verdict, but people err far less often than it says."""
-    kinds = [kind for kind, sources in evidence.sources_by_kind().items() if sources]
-    is_detail = pl.col("kind").is_in(kinds)
+    is_detail = _is_detail(evidence)
     shift = prior_shift(claims.filter(is_detail)[LOG_ODDS].to_numpy(), PRIOR_LOG_ODDS)
     return pl.when(is_detail).then(shift).otherwise(0.0)
 
@@ -111,7 +115,8 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
         # Open claims were picked by their log odds alone, so they test a fitted model too.
         misfit, purposes = fusion.misfit, [SAMPLE, OPEN]
     drawn = answers.filter(pl.col("purpose").is_in(purposes)).drop_nulls("probability")
-    after = claims.join(drawn, on=SAME_QUESTION, how="semi")
+    # Details have a prior of their own, and its error says nothing of the other claims.
+    after = claims.filter(~_is_detail(evidence)).join(drawn, on=SAME_QUESTION, how="semi")
     before = evidence.claims(without=[JudgeSource.name]).select("claim_id", before=LOG_ODDS)
     sample = after.join(before, on="claim_id").drop_nulls("before").sort(_BY_CONTENT)
     sample = sample.unique(SAME_QUESTION, keep="first", maintain_order=True)
