@@ -129,6 +129,9 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
     )
     if evidence.fitted:  # the models' agreement cannot show data cleaner than any captioner was
         likely = max(likely, -Z_95 * misfit)
+    if evidence.is_read_by_step(JudgeSource.name):
+        # That step also tempers sure claims, which looks like doubt. The upper end keeps it.
+        likely = min(likely, Z_95 * misfit)
     # The judge may share the detector's blind spots, so its answers never settle all of the misfit.
     # Without a fit, only a small sample tells what the detector misses, so more stays above.
     above = misfit if evidence.fitted else Z_95 * misfit

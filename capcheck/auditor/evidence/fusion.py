@@ -77,6 +77,10 @@ class Evidence:
     def has_step(self, source: str) -> bool:
         return self.fitted and source in self._steps
 
+    def is_read_by_step(self, source: str) -> bool:
+        """Whether it has answered, and is the very model that the profile's step was fitted to."""
+        return self.has_step(source) and source in self._trust and self._trust[source].fitted
+
     def stepped_kinds(self, source: str) -> set[str]:
         """The kinds for which a fitted step says what a source's measures mean."""
         things = {name for name, kind in KINDS.items() if kind.is_thing and self.has_step(source)}
