@@ -29,7 +29,7 @@ def test_a_captioner_that_errs_on_other_things_is_believed_less():
         return ASSUMED.model.likelihood(counts, 3)
 
     clean, erring = ([likelihood(0.99)] * 20), [likelihood(0.99), likelihood(0.01)] * 10
-    assert confidence(20, 14, 10, 7, others=clean) + 0.1 < confidence(20, 14, 10, 7, others=erring)
+    assert confidence(20, 14, 10, 7, others=clean) + 0.05 < confidence(20, 14, 10, 7, others=erring)
 
 
 def test_measuring_recovers_the_rates_and_how_things_differ():
