@@ -24,3 +24,15 @@ def together(*options: Decorator) -> Decorator:
         return command
 
     return add
+
+
+def results_option(default: str) -> Decorator:
+    """Where a benchmark writes."""
+    return click.option(
+        "-o",
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        default=default,
+        show_default=True,
+        help="Folder for the results.",
+    )

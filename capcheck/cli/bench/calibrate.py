@@ -8,19 +8,13 @@ import click
 from capcheck.cli.bench.labelled import show
 from capcheck.cli.calibrate import labelling_options
 from capcheck.cli.choosing import encoder_option
+from capcheck.cli.options import results_option
 from capcheck.cli.reading import column_options, selection_options
 
 
 @click.command("calibrate")
 @click.argument("data", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="bench-calibrate",
-    show_default=True,
-    help="Folder for the results.",
-)
+@results_option("bench-calibrate")
 @labelling_options
 @column_options
 @selection_options

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from capcheck.cli.bench.labelled import show
-from capcheck.cli.options import EXISTING_FILE
+from capcheck.cli.options import EXISTING_FILE, results_option
 
 
 @click.command("defects")
@@ -15,14 +15,7 @@ from capcheck.cli.options import EXISTING_FILE
 )
 @click.option("--images", metavar="DIR", help="Folder that image paths start from.")
 @click.option("--caption-column", metavar="NAME", help="Column of captions.")
-@click.option(
-    "-o",
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="bench-defects",
-    show_default=True,
-    help="Folder for the results.",
-)
+@results_option("bench-defects")
 def command(
     data: tuple[str, ...],
     wordings: Path | None,

@@ -8,7 +8,7 @@ import click
 from capcheck.cli.bench.labelled import fit_photos_option, show
 from capcheck.cli.choosing import model_options
 from capcheck.cli.hosting import hosted_options
-from capcheck.cli.options import EXISTING_FILE
+from capcheck.cli.options import EXISTING_FILE, results_option
 
 FILES = ("boxes", "captions", "signs", "languages", "labelled")
 
@@ -41,14 +41,7 @@ FILES = ("boxes", "captions", "signs", "languages", "labelled")
 @click.option("--oracle", is_flag=True, help="Use a stand-in judge that knows what was planted.")
 @click.option("--fit", is_flag=True, help="Fit the kinds instead, and write OUT/profile.json.")
 @fit_photos_option
-@click.option(
-    "-o",
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="bench-kinds",
-    show_default=True,
-    help="Folder for the results.",
-)
+@results_option("bench-kinds")
 @model_options
 @hosted_options
 def command(
