@@ -1,6 +1,6 @@
 """Measuring the candidates on every image: their rows, prevalence and controls."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,15 +53,26 @@ def measure(
     terms = list(dict.fromkeys([*triggers, *claims]))
     shown = dict(zip(terms, images.show(images.units, terms).T, strict=True))
     named = dict(zip(triggers, search.named(images.units, triggers).T, strict=True))
-    extents = []
-    for candidate in candidates:
-        own, has = shown[candidate.group.claim], np.zeros(len(images.units), bool)
-        for name in (trigger.first for trigger in candidate.triggers):
-            has |= shown[name.term] + search.scale.named_bonus * named[name.term] >= name.cut
-        if candidate.rival:
-            has = outdone(own, shown[candidate.rival], search)
-        extents.append(_extent(candidate, has, own, search, mentions))
-    return extents
+    return [
+        _extent(one, triggered(one, shown, named, search), shown[one.group.claim], search, mentions)
+        for one in candidates
+    ]
+
+
+def triggered(
+    candidate: Candidate,
+    shown: Mapping[str, np.ndarray],
+    named: Mapping[str, np.ndarray],
+    search: TriggerSearch,
+) -> np.ndarray:
+    """Which images have a trigger, from each term's salience and whether the captions name it."""
+    own = shown[candidate.group.claim]
+    if candidate.rival:
+        return outdone(own, shown[candidate.rival], search)
+    has = np.zeros(len(own), bool)
+    for name in (trigger.first for trigger in candidate.triggers):
+        has |= shown[name.term] + search.scale.named_bonus * named[name.term] >= name.cut
+    return has
 
 
 def _extent(

@@ -114,13 +114,13 @@ class TriggerSearch:
         counts = things.unique(["name", "unit"], keep="first").group_by("name").agg(units=sound)
         counts = counts.filter(pl.col("units") >= MIN_TERM_UNITS)
         ranked = counts.sort("units", "name", descending=[True, False])["name"]
-        self._nouns: list[str] = ranked[:CAPTION_TERMS].to_list()
+        self.nouns: list[str] = ranked[:CAPTION_TERMS].to_list()
         self._things = things.select("name", "concept", "unit")
         self.terms = list(
-            dict.fromkeys([*self._nouns, *images.profile.trigger_words, *hints[:HINT_TERMS]])
+            dict.fromkeys([*self.nouns, *images.profile.trigger_words, *hints[:HINT_TERMS]])
         )
-        if self._nouns:  # a trigger goes by the captions' own word for it
-            repeats = np.triu(images.salience.synonyms(self._nouns, self.terms), 1)
+        if self.nouns:  # a trigger goes by the captions' own word for it
+            repeats = np.triu(images.salience.synonyms(self.nouns, self.terms), 1)
             self.terms = [one for at, one in enumerate(self.terms) if not repeats[:, at].any()]
         self.shown = images.show(units, self.terms)
         self._named = self.named(units, self.terms)
@@ -129,11 +129,11 @@ class TriggerSearch:
     def named(self, units: np.ndarray, terms: Sequence[str]) -> np.ndarray:
         """Whether each unit's captions name each term, or a synonym of it."""
         named = np.zeros((len(units), len(terms)), bool)
-        if self._nouns and terms:
-            same = self.images.salience.synonyms(self._nouns, terms)
-            known = self._things.filter(pl.col("name").is_in(self._nouns))
+        if self.nouns and terms:
+            same = self.images.salience.synonyms(self.nouns, terms)
+            known = self._things.filter(pl.col("name").is_in(self.nouns))
             for name, where in known.group_by("name").agg("unit").iter_rows():
-                if len(places := np.flatnonzero(same[self._nouns.index(name)])):
+                if len(places := np.flatnonzero(same[self.nouns.index(name)])):
                     named[np.ix_(np.isin(units, where), places)] = True
         return named
 
