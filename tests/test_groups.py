@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import capcheck
-from capcheck.runs.ranking import Entrant, rank
+from capcheck.runs import ranking as rankings
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -139,7 +139,11 @@ def entrant(false_by_image, claims=10):
         for number in range(claims)
     ]
     schema = dict.fromkeys(["image_key", "concept", "kind"], pl.String) | {"p_false": pl.Float64}
-    return Entrant(captions, pl.DataFrame(rows, schema, orient="row"))
+    return rankings.Entrant(captions, pl.DataFrame(rows, schema, orient="row"))
+
+
+def rank(entrants):
+    return rankings.rank(list(entrants), [entrants])
 
 
 def test_a_column_that_covers_only_easy_images_gains_nothing_by_it():

@@ -10,10 +10,10 @@ import polars as pl
 from capcheck.auditor.evidence.false_share import FalseShares, Shifts, false_claim_share
 from capcheck.auditor.scan.scores import Scores
 from capcheck.core.findings import Home, Pattern
-from capcheck.core.groups import CAPTION_COLUMN, Group, Ranking
+from capcheck.core.groups import CAPTION_COLUMN, Group
 from capcheck.profiles.fusion import LOG_ODDS, sigmoid
 from capcheck.runs.groups import memberships
-from capcheck.runs.ranking import Entrant, distinct_claims, rank
+from capcheck.runs.ranking import distinct_claims, rank_columns
 from capcheck.runs.record import RunRecord
 from capcheck.stats.intervals import wilson
 
@@ -48,7 +48,7 @@ def describe_groups(
     for pattern in live:
         pattern.belongs_to = _homes(pattern, rows, claims)
     if caption_columns[1:] and len(checked):
-        record.ranking = _ranking(rows, checked, caption_columns)
+        record.ranking = rank_columns([(results.samples, checked)], caption_columns)
 
 
 def _groups(
@@ -113,8 +113,3 @@ def _homes(pattern: Pattern, rows: pl.DataFrame, claims: pl.DataFrame) -> list[H
         for column, value, held, size in parts.iter_rows()
         if total and size < 1 and wilson(min(held, total), total, Z_OF_BELONGING).low > size
     ]
-
-
-def _ranking(rows: pl.DataFrame, claims: pl.DataFrame, names: Sequence[str]) -> Ranking:
-    own = rows.filter(column=CAPTION_COLUMN)
-    return rank({name: Entrant.of(own.filter(value=name), claims) for name in names})

@@ -1,18 +1,24 @@
 """Which of several sources of captions is the most accurate, and how much each of them says."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 
+import numpy as np
 import polars as pl
 
 from capcheck.core.findings import Interval
-from capcheck.core.groups import Difference, Ranked, Ranking
-from capcheck.stats.paired import ratings, ratio_difference
+from capcheck.core.groups import CAPTION_COLUMN, Difference, Ranked, Ranking
+from capcheck.runs.groups import memberships
+from capcheck.runs.spill import by_key
+from capcheck.stats.paired import Moments, ratings, ratio_difference
 
 # Two sources that share fewer images are each measured on all of their own.
 FEWEST_SHARED = 20
 _QUESTION = ("image_key", "concept", "kind")
+# Each figure is a part over a whole.
+_RATIOS = {"false_claim_share": ("false", "claims"), "true_claims": ("true", "captions")}
 
 
 def distinct_claims(claims: pl.DataFrame | pl.LazyFrame, *more: str) -> pl.DataFrame:
@@ -27,7 +33,7 @@ def distinct_claims(claims: pl.DataFrame | pl.LazyFrame, *more: str) -> pl.DataF
 
 @dataclass(frozen=True)
 class Entrant:
-    """The checked captions of one column or one run, and their claims."""
+    """The checked captions of one column or one run, or some of them, and their claims."""
 
     captions: pl.DataFrame
     claims: pl.DataFrame
@@ -38,28 +44,44 @@ class Entrant:
         rows = samples.filter(pl.col("status") != "unscored").select("image_key", sample_id="id")
         return cls(rows, claims.join(rows, on="sample_id", maintain_order="left"))
 
-    @property
-    def images(self) -> pl.DataFrame:
-        return self.captions.select("image_key").unique()
-
-    def on(self, images: pl.DataFrame) -> "Entrant":
-        tables = (self.captions, self.claims)
-        return Entrant(*(table.join(images, on="image_key", how="semi") for table in tables))
-
-    def by_image(self, images: pl.DataFrame) -> pl.DataFrame:
-        p = pl.col("p_false")
-        said = self.claims.group_by("image_key").agg(
-            false=p.sum(), true=(1 - p).sum(), claims=pl.len()
-        )
-        captions = self.captions.group_by("image_key").len("captions")
-        for table in (said, captions):
-            images = images.join(table, on="image_key", how="left")
-        return images.fill_null(0).sort("image_key")
+    def stacked(self, number: int) -> pl.DataFrame:
+        """A line for each claim, and one without a probability for each caption."""
+        tables = [self.captions.select("image_key"), self.claims.select(*_QUESTION, "p_false")]
+        return pl.concat(tables, how="diagonal").with_columns(entrant=number)
 
 
-def rank(entrants: Mapping[str, Entrant]) -> Ranking:
-    names = list(entrants)
-    found = {(a, b): _difference(a, b, entrants) for a, b in combinations(names, 2)}
+def rank_columns(
+    parts: Iterable[tuple[pl.DataFrame, pl.DataFrame]], names: Sequence[str]
+) -> Ranking:
+    """Rank the caption columns of a run that comes in parts, in memory that does not grow with it.
+
+    A part is (samples, claims), with all the claims of its rows. The samples need `id`, `status`,
+    `image_key` and `groups`. The claims are as `distinct_claims` gives them, with the `p_false` to
+    rank by. `parts` is read once, and an image's rows may be in any of them.
+    """
+
+    def entrants(samples: pl.DataFrame, claims: pl.DataFrame) -> dict[str, Entrant]:
+        rows = memberships(samples.select("id", "status", "image_key", "groups"))
+        own = rows.filter(column=CAPTION_COLUMN)
+        return {name: Entrant.of(own.filter(value=name), claims) for name in names}
+
+    return rank(names, (entrants(*part) for part in parts))
+
+
+def rank(names: Sequence[str], parts: Iterable[Mapping[str, Entrant]]) -> Ranking:
+    """Each part holds some of the captions of some of the entrants."""
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    duels = {pair: _Duel() for pair in combinations(names, 2)}
+    for sides in _by_images(names, parts):
+        for name, side in sides.items():
+            totals = side.images.drop("image_key").sum().row(0, named=True)
+            sums[name].update(totals, images=len(side.images))
+        for (a, b), duel in duels.items():
+            duel.add(sides[a], sides[b])
+    found = {
+        (a, b): duel.difference(a, b, min(sums[a]["images"], sums[b]["images"]))
+        for (a, b), duel in duels.items()
+    }
     known = [
         (names.index(a), names.index(b), difference.false_claim_share)
         for (a, b), difference in found.items()
@@ -67,60 +89,100 @@ def rank(entrants: Mapping[str, Entrant]) -> Ranking:
     ]
     placed = {names[end] for a, b, _ in known for end in (a, b)}
     rating = dict(zip(names, ratings(len(names), known).round(6), strict=True))
-    names.sort(
-        key=lambda name: (name not in placed, entrants[name].claims.is_empty(), rating[name])
-    )
+    names = sorted(names, key=lambda one: (one not in placed, not sums[one]["claims"], rating[one]))
     differences = [found.get((a, b)) or _reversed(found[b, a]) for a, b in combinations(names, 2)]
     wins = all(_is_beaten(one) for one in differences if one.a == names[0])
     return Ranking(
-        standings=[_standing(name, entrants[name]) for name in names],
+        standings=[_standing(name, sums[name]) for name in names],
         differences=differences,
         winner=names[0] if wins else None,
     )
 
 
-def _standing(name: str, entrant: Entrant) -> Ranked:
-    false, claims = float(entrant.claims["p_false"].sum()), len(entrant.claims)
+@dataclass(frozen=True)
+class _Side:
+    """All that one entrant says of some images, by image and by question."""
+
+    images: pl.DataFrame
+    questions: pl.DataFrame
+
+    @classmethod
+    def of(cls, lines: pl.DataFrame) -> "_Side":
+        p = pl.col("p_false")
+        images = lines.group_by("image_key").agg(
+            false=p.sum(), true=(1 - p).sum(), claims=p.count(), captions=p.null_count()
+        )
+        claims = lines.drop_nulls("p_false")
+        return cls(
+            images, claims.group_by(_QUESTION).agg(made=pl.len(), spread=(p * (1 - p)).sum())
+        )
+
+
+def _by_images(
+    names: Sequence[str], parts: Iterable[Mapping[str, Entrant]]
+) -> Iterator[dict[str, _Side]]:
+    stacked = (one.stacked(names.index(name)) for part in parts for name, one in part.items())
+    for lines in by_key(stacked, "image_key"):
+        yield {name: _Side.of(lines.filter(entrant=number)) for number, name in enumerate(names)}
+
+
+@dataclass
+class _Sums:
+    """Of two entrants, over some images."""
+
+    moments: dict[str, Moments] = field(
+        default_factory=lambda: dict.fromkeys(_RATIOS, Moments.of(*np.zeros((2, 0, 2))))
+    )
+    chance: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
+    """The covariance of their false claims. One that both make comes out alike for both."""
+
+    def add(self, images: pl.DataFrame, questions: pl.DataFrame) -> None:
+        for name, pair in _RATIOS.items():
+            a, b = (images.select(one + end for one in pair).to_numpy() for end in ("", "_b"))
+            self.moments[name] += Moments.of(a, b)
+        made = questions.select("made", "made_b").to_numpy().astype(float)
+        spread = (questions["spread"] + questions["spread_b"]).to_numpy() / made.sum(axis=1)
+        self.chance += made.T @ (made * spread[:, None])
+
+    def difference(self, name: str) -> Interval | None:
+        weights = np.array([-1, 1]) / np.maximum(self.moments[name].sums[1::2], 1)
+        return ratio_difference(self.moments[name], max(weights @ self.chance @ weights, 0))
+
+
+@dataclass
+class _Duel:
+    """Whether two are compared on the images that they share is known only in the end."""
+
+    shared: _Sums = field(default_factory=_Sums)
+    every: _Sums = field(default_factory=_Sums)
+
+    def add(self, a: _Side, b: _Side) -> None:
+        images, questions = (
+            own.join(other, on=on, how="full", coalesce=True, suffix="_b").fill_null(0)
+            for own, other, on in (
+                (a.images, b.images, ["image_key"]),
+                (a.questions, b.questions, _QUESTION),
+            )
+        )
+        self.every.add(images, questions)
+        both = images.filter(pl.col("captions") > 0, pl.col("captions_b") > 0)
+        self.shared.add(both, questions.join(both, on="image_key", how="semi"))
+
+    def difference(self, a: str, b: str, fewer_images: int) -> Difference:
+        shared = self.shared.moments["true_claims"].units
+        paired = shared >= max(min(FEWEST_SHARED, fewer_images), 1)
+        figures = {one: (self.shared if paired else self.every).difference(one) for one in _RATIOS}
+        return Difference(a=a, b=b, shared_images=shared, paired=paired, **figures)
+
+
+def _standing(name: str, sums: Counter[str]) -> Ranked:
+    false, claims = sums["false"], sums["claims"]
     return Ranked(
         name=name,
-        images=len(entrant.images),
+        images=sums["images"],
         false_claim_share=round(false / claims, 4) if claims else None,
-        true_claims=round((claims - false) / max(len(entrant.captions), 1), 4),
+        true_claims=round((claims - false) / max(sums["captions"], 1), 4),
     )
-
-
-def _difference(name_a: str, name_b: str, entrants: Mapping[str, Entrant]) -> Difference:
-    a, b = entrants[name_a], entrants[name_b]
-    shared = a.images.join(b.images, on="image_key")
-    paired = len(shared) >= max(min(FEWEST_SHARED, len(a.images), len(b.images)), 1)
-    if paired:
-        a, b = a.on(shared), b.on(shared)
-    images = pl.concat([a.images, b.images]).unique()
-    tables = a.by_image(images), b.by_image(images)
-
-    def of(part: str, whole: str) -> Interval | None:
-        chance = _chance(a, b, *(max(float(table[whole].sum()), 1) for table in tables))
-        first, second = (table.select(part, whole).to_numpy() for table in tables)
-        return ratio_difference(first, second, chance)
-
-    return Difference(
-        a=name_a,
-        b=name_b,
-        shared_images=len(shared),
-        paired=paired,
-        false_claim_share=of("false", "claims"),
-        true_claims=of("true", "captions"),
-    )
-
-
-def _chance(a: Entrant, b: Entrant, whole_a: float, whole_b: float) -> float:
-    """The variance from which claims come out false. One that both make counts for both alike."""
-    p = pl.col("p_false")
-    both = pl.concat(
-        [a.claims.with_columns(weight=-1 / whole_a), b.claims.with_columns(weight=1 / whole_b)]
-    )
-    each = both.group_by(_QUESTION).agg(variance=(p * (1 - p)).mean() * pl.col("weight").sum() ** 2)
-    return float(each["variance"].sum())
 
 
 def _reversed(difference: Difference) -> Difference:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,23 +10,44 @@ from capcheck.core.findings import Interval
 from capcheck.stats.intervals import Z_95
 
 
-def ratio_difference(a: np.ndarray, b: np.ndarray, variance: float = 0) -> Interval | None:
-    """The ratio of b's two column sums less that of a's, with a 95% interval by the delta method.
+@dataclass(frozen=True)
+class Moments:
+    """All that `ratio_difference` needs of some units. Those of several sets of units add up."""
 
-    Each has a row for every unit, of zeros where it was not measured. What a unit does to both
-    cancels. `variance` is any that the rows do not show. None if either has too little to tell.
+    units: int
+    measured: np.ndarray
+    """In how many units each source has a whole."""
+    sums: np.ndarray
+    """Of a's part and whole, then b's."""
+    products: np.ndarray
+
+    @classmethod
+    def of(cls, a: np.ndarray, b: np.ndarray) -> "Moments":
+        """Each has a part and a whole for every unit, of zeros where it was not measured."""
+        both = np.hstack([a, b]).astype(float)
+        return cls(len(both), np.count_nonzero(both[:, 1::2], axis=0), both.sum(0), both.T @ both)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(*(value + getattr(other, name) for name, value in vars(self).items()))
+
+
+def ratio_difference(moments: Moments, variance: float = 0) -> Interval | None:
+    """The ratio of b's two sums less that of a's, with a 95% interval by the delta method.
+
+    What a unit does to both cancels. `variance` is any that the units do not show. None if either
+    has too little to tell.
     """
-    if min(np.count_nonzero(a[:, 1]), np.count_nonzero(b[:, 1])) < 2:
+    if moments.measured.min() < 2:
         return None
-    ratio_a, ratio_b = (float(x[:, 0].sum() / x[:, 1].sum()) for x in (a, b))
-    pull_a, pull_b = (
-        (x[:, 0] - ratio * x[:, 1]) / x[:, 1].sum() for x, ratio in ((a, ratio_a), (b, ratio_b))
-    )
-    reach = Z_95 * math.sqrt(len(a) * (pull_b - pull_a).var(ddof=1) + variance)
+    part_a, whole_a, part_b, whole_b = moments.sums.tolist()
+    ratio_a, ratio_b = part_a / whole_a, part_b / whole_b
+    pull = np.array([-1 / whole_a, ratio_a / whole_a, 1 / whole_b, -ratio_b / whole_b])
+    spread = max(pull @ moments.products @ pull, 0) * moments.units / (moments.units - 1)
+    reach = Z_95 * math.sqrt(spread + variance)
     middle = ratio_b - ratio_a
-    return Interval(
-        low=round(middle - reach, 4), estimate=round(middle, 4), high=round(middle + reach, 4)
-    )
+    # Adding zero takes the sign off a rounding error.
+    low, estimate, high = (round(end, 4) + 0.0 for end in (middle - reach, middle, middle + reach))
+    return Interval(low=low, estimate=estimate, high=high)
 
 
 def ratings(sources: int, differences: Sequence[tuple[int, int, Interval]]) -> np.ndarray:

@@ -19,7 +19,7 @@ def rank_runs(runs: Sequence[Run]) -> tuple[Ranking | None, list[str]]:
         for place, run in enumerate(runs, 1):
             name = f"{run.path} ({place})" if str(run.path) in entrants else str(run.path)
             entrants[name] = Entrant.of(run.samples, distinct_claims(run.claims))
-        return rank(entrants), _caveats(runs)
+        return rank(list(entrants), [entrants]), _caveats(runs)
     return None, [f"The runs are not ranked: {why}."] if runs[2:] else []
 
 
