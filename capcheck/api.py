@@ -24,7 +24,8 @@ from capcheck.models.hosted import Hosted
 from capcheck.reports.first_report import reporting_meanwhile
 from capcheck.reports.html import write_report
 from capcheck.reports.thumbnails import Thumbnails
-from capcheck.runs.folder import Run, check_destination, retract, save_run, writing_run
+from capcheck.runs.folder import Run
+from capcheck.runs.writing import check_destination, retract, save_run, writing_run
 from capcheck.summarizers.protocols import Summarizer
 
 PathLike = str | os.PathLike[str]

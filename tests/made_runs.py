@@ -4,8 +4,8 @@ import json
 
 import polars as pl
 
-from capcheck.runs.folder import save_run
 from capcheck.runs.record import ANSWERS, CLAIMS, SAMPLES, RunRecord
+from capcheck.runs.writing import save_run
 
 CREATED = "2026-01-02T03:04:05+00:00"
 

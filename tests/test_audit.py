@@ -199,7 +199,7 @@ def start_audit(request, *arguments):
     [
         ("tests.world.seen_in", 50),
         ("tests.world.seen_in", 85),
-        ("capcheck.runs.folder.write_table", 1),
+        ("capcheck.runs.writing.write_table", 1),
     ],
     ids=["scan", "judge", "saving"],
 )

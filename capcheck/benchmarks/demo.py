@@ -6,7 +6,8 @@ from pathlib import Path
 from capcheck.api import audit
 from capcheck.benchmarks.demo_data import Planted, make_demo
 from capcheck.core.progress import say
-from capcheck.runs.folder import Run, writing_run
+from capcheck.runs.folder import Run
+from capcheck.runs.writing import writing_run
 
 # Enough for one pattern and the estimate, in minutes on two cores.
 JUDGE_BUDGET = 140

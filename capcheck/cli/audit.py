@@ -27,7 +27,7 @@ class _AuditCommand(click.Command):
 
 def _retract(out: Path | None, dry_run: bool | None) -> None:
     if out is not None and not dry_run:
-        from capcheck.runs.folder import retract
+        from capcheck.runs.writing import retract
 
         retract(out)
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from capcheck.decisions.compare.comparison import compare
-from capcheck.runs.folder import writing_run
+from capcheck.runs.writing import writing_run
 from tests.made_runs import interval, make_run, pattern, write_review
 
 ELSEWHERE = range(500, 540)

@@ -10,7 +10,7 @@ from capcheck.claims.defects import NAMES
 from capcheck.core.errors import CapcheckError
 from capcheck.decisions.gate.policy import Policy
 from capcheck.decisions.gate.rules import gate
-from capcheck.runs.folder import writing_run
+from capcheck.runs.writing import writing_run
 from tests.made_runs import interval, make_run, pattern, write_review
 
 SAMPLE = {"selection": "sample", "total_rows": 10**6}

@@ -7,8 +7,8 @@ from PIL import Image
 
 from capcheck.core.text import digest
 from capcheck.reports.thumbnails import save_thumbnails
-from capcheck.runs.folder import save_run
 from capcheck.runs.record import ANSWERS, CLAIMS, MAP, OBSERVATIONS, SAMPLES, RunRecord
+from capcheck.runs.writing import save_run
 
 CREATED = "2026-01-02T03:04:05+00:00"
 BOTTLE = {

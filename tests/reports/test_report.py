@@ -21,8 +21,9 @@ from capcheck.reports.html import write_report
 from capcheck.reports.terminal import print_summary
 from capcheck.reports.thumbnails import load_thumbnails, save_thumbnails
 from capcheck.reports.words import percent
-from capcheck.runs.folder import THUMBNAILS, save_run, writing_run
+from capcheck.runs.folder import THUMBNAILS
 from capcheck.runs.record import CLAIMS, SAMPLES, RunRecord
+from capcheck.runs.writing import save_run, writing_run
 from tests.reports.made import BOTTLE, make_run, picture, row, save_tables
 
 LOW = {"low": 0, "estimate": 0.02, "high": 0.1}

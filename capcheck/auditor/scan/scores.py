@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from capcheck.runs.folder import write_table
 from capcheck.runs.record import CLAIMS, OBSERVATIONS, SAMPLES
+from capcheck.runs.writing import write_table
 
 _DECIDED = ("status", "verdict", "patterns", "judge", "p_false")
 # The stored columns that the scan fills, and some that only stage two reads. So far all of a

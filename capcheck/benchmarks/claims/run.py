@@ -31,7 +31,7 @@ from capcheck.datasets.images import picture_of
 from capcheck.detectors.salience import prompt
 from capcheck.models.cache import Cache
 from capcheck.reports.tables import Table
-from capcheck.runs.folder import save_run, writing_run
+from capcheck.runs.writing import save_run, writing_run
 
 FOLDS = 2
 SHUFFLED_SHARES = (0.1, 0.6)

@@ -24,7 +24,8 @@ from capcheck.profiles.profile import default_profile
 from capcheck.reports.html import write_report
 from capcheck.reports.tables import Table
 from capcheck.reports.thumbnails import save_thumbnails
-from capcheck.runs.folder import Run, check_destination, save_run, writing_run
+from capcheck.runs.folder import Run
+from capcheck.runs.writing import check_destination, save_run, writing_run
 
 NOTES = (
     "The pairs are made up and the models are stand-ins, so this measures capcheck's own work, "
