@@ -17,6 +17,7 @@ _SIDED = r"\b(left|right|upper|middle|lower|bilateral)\b"  # encoders barely tel
 _COLUMNS = (
     "claim_id",
     "sample_id",
+    "image_key",
     "concept",
     "kind",
     "subject",
@@ -40,6 +41,18 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
     samples = scores.samples.filter(pl.col("score").is_not_null()).select(
         "image_key", sample_id="id", caption_rank=pl.col("caption").rank("dense")
     )
+    mentions = searchable(evidence).drop("image_key")
+    mentions = mentions.join(samples.join(places, on="image_key"), on="sample_id")
+    return (
+        _merge_synonyms(mentions, images.salience)
+        .with_columns(denied=columns.denies())
+        .sort("unit", "position", "caption_rank", "start", "kind", "sample_id")
+        .drop("caption_rank")
+    )
+
+
+def searchable(evidence: Evidence) -> pl.DataFrame:
+    """The claims that can be in a pattern."""
     stepped = list(evidence.stepped_kinds(FIRST))
     mentions = (
         evidence.claims(without=[TileSource.name])
@@ -47,20 +60,13 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
         .filter(~pl.col("unseen") | (pl.col("kind") == Count.name))
         .with_columns(pl.col("p_false").fill_null(evidence.profile.cuts.supported))
         .select(*_COLUMNS, pl.col("fitted") | (pl.col("kind").is_in(stepped) & ~columns.is_thing()))
-        .join(samples.join(places, on="image_key"), on="sample_id")
     )
     # "Red bus" says nothing about colour where there is no bus.
     missing = mentions.filter(
         pl.col("p_false") >= evidence.profile.cuts.unsupported, ~columns.denies()
     )
     missing = missing.select("sample_id", subject="concept")
-    mentions = mentions.join(missing, on=["sample_id", "subject"], how="anti")
-    return (
-        _merge_synonyms(mentions, images.salience)
-        .with_columns(denied=columns.denies())
-        .sort("unit", "position", "caption_rank", "start", "kind", "sample_id")
-        .drop("caption_rank")
-    )
+    return mentions.join(missing, on=["sample_id", "subject"], how="anti")
 
 
 def _merge_synonyms(mentions: pl.DataFrame, salience: Salience) -> pl.DataFrame:

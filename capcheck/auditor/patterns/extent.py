@@ -12,6 +12,7 @@ from capcheck.auditor.patterns.propose import Candidate, outdone
 from capcheck.auditor.patterns.triggers import TriggerSearch
 from capcheck.claims.kinds.objects import Object
 from capcheck.core.findings import Prevalence
+from capcheck.profiles.profile import TriggerProfile
 from capcheck.stats.association import sigmoid
 
 PRESENT_CONTROLS, ABSENT_CONTROLS, MIN_CONTROLS = 4, 2, 2
@@ -44,6 +45,30 @@ class Extent:
     """Of all the images in which the encoder sees the claimed thing, the share among those."""
 
 
+@dataclass(frozen=True)
+class Reach:
+    """The rule for which images have a candidate's trigger. It can be applied to any image."""
+
+    claim: str
+    rival: str | None
+    cuts: list[tuple[str, float]]
+    scale: TriggerProfile
+
+    @classmethod
+    def of(cls, candidate: Candidate, search: TriggerSearch) -> "Reach":
+        cuts = [(one.first.term, one.first.cut) for one in candidate.triggers]
+        return cls(candidate.group.claim, candidate.rival, cuts, search.scale)
+
+    def has(self, shown: Mapping[str, np.ndarray], named: Mapping[str, np.ndarray]) -> np.ndarray:
+        """From each term's salience in each image, and whether its captions name the term."""
+        if self.rival:
+            return outdone(shown[self.claim], shown[self.rival], self.scale)
+        has = np.zeros(len(shown[self.claim]), bool)
+        for term, cut in self.cuts:
+            has |= shown[term] + self.scale.named_bonus * named[term] >= cut
+        return has
+
+
 def measure(
     candidates: Sequence[Candidate], search: TriggerSearch, mentions: pl.DataFrame
 ) -> list[Extent]:
@@ -54,25 +79,11 @@ def measure(
     shown = dict(zip(terms, images.show(images.units, terms).T, strict=True))
     named = dict(zip(triggers, search.named(images.units, triggers).T, strict=True))
     return [
-        _extent(one, triggered(one, shown, named, search), shown[one.group.claim], search, mentions)
+        _extent(
+            one, Reach.of(one, search).has(shown, named), shown[one.group.claim], search, mentions
+        )
         for one in candidates
     ]
-
-
-def triggered(
-    candidate: Candidate,
-    shown: Mapping[str, np.ndarray],
-    named: Mapping[str, np.ndarray],
-    search: TriggerSearch,
-) -> np.ndarray:
-    """Which images have a trigger, from each term's salience and whether the captions name it."""
-    own = shown[candidate.group.claim]
-    if candidate.rival:
-        return outdone(own, shown[candidate.rival], search)
-    has = np.zeros(len(own), bool)
-    for name in (trigger.first for trigger in candidate.triggers):
-        has |= shown[name.term] + search.scale.named_bonus * named[name.term] >= name.cut
-    return has
 
 
 def _extent(

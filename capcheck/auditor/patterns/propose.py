@@ -9,6 +9,7 @@ import polars as pl
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.groups import MIN_UNITS, Group
 from capcheck.auditor.patterns.triggers import Contrast, Trigger, TriggerSearch
+from capcheck.profiles.profile import TriggerProfile
 
 # Triggers are sought on this many random units, plus some of each claim's doubted and other ones.
 SAMPLED_UNITS, DOUBTED_UNITS, BELIEVED_UNITS = 3000, 300, 40
@@ -60,9 +61,9 @@ def propose(groups: Sequence[Group], search: TriggerSearch, floor: float) -> lis
     ]
 
 
-def outdone(claim: np.ndarray, rival: np.ndarray, search: TriggerSearch) -> np.ndarray:
+def outdone(claim: np.ndarray, rival: np.ndarray, scale: TriggerProfile) -> np.ndarray:
     """From saliences: where the encoder likely sees the rival, and more of it than of the claim."""
-    return (rival >= search.scale.likely_shown) & (rival > claim)
+    return (rival >= scale.likely_shown) & (rival > claim)
 
 
 def _sample(group: Group, images: Images) -> np.ndarray:
@@ -119,7 +120,7 @@ def _rivalry(
         (likeness >= search.scale.rival) & (likeness < salience.profile.encoder.related)
     )
     rivals = search.shown[np.ix_(np.searchsorted(search.units, contrast.units), near)]
-    beaten = outdone(shown[:, None], rivals, search)
+    beaten = outdone(shown[:, None], rivals, search.scale)
     margins = ((rivals - shown[:, None]) * beaten)[claimed].sum(axis=0)
     if not len(near):
         return
