@@ -49,17 +49,21 @@ class BatchedTowers(ABC):
 
     def _try_int8(
         self, owner: Any, part: str, convert: Callable[[Any], None], probe: Callable[[], np.ndarray]
-    ) -> None:
-        """Prove that a tower runs, and convert its `part` if the runtime and the probe allow."""
+    ) -> np.ndarray:
+        """Prove that a tower runs, and convert its `part` if the runtime and the probe allow.
+
+        Gives the probe's vector from before.
+        """
         exact = probe()
         if not (self._runtime.int8 and hasattr(owner, part)):
-            return
+            return exact
         original = getattr(owner, part)
         same_weights = {id(weight): weight for weight in original.parameters()}
         setattr(owner, part, copy.deepcopy(original, same_weights))
         convert(getattr(owner, part))
         if not float(exact @ probe()) >= MIN_INT8_COSINE:
             setattr(owner, part, original)
+        return exact
 
     def images(self, pictures: Sequence[Picture]) -> Iterator[tuple[int, np.ndarray | BadImage]]:
         size = CPU_IMAGES if self._runtime.on_cpu else GPU_IMAGES

@@ -4,12 +4,14 @@ The more of a model that one graph holds, the faster it runs: torch allocates ev
 and its float products are slow on some CPUs.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from transformers.models.llama.modeling_llama import LlamaMLP
 
 from capcheck.models.int8_graph import FUSED, Graph, gains
+from capcheck.models.merging import MergingLayers
 
 # By their names in a transformers config.
 ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -46,33 +48,56 @@ def quantize(module: torch.nn.Module) -> None:
 def fuse(encoder: Any, last_only: bool = False) -> None:
     """Replace, in place, each whole layer of a CLIP-style encoder that is never given a mask.
 
-    With `last_only`, the encoder returns only its last position.
+    With `last_only`, the encoder returns only its last position, and its layers become one
+    `MergingLayers`.
     """
-    if encoder.config.hidden_act not in ACTIVATIONS:
+    if (activation := encoder.config.hidden_act) not in ACTIVATIONS:
         quantize(encoder)
-        return
-    for number, layer in enumerate(encoder.layers):
-        narrow = last_only and number == len(encoder.layers) - 1
-        encoder.layers[number] = _encoder_layer(layer, encoder.config.hidden_act, narrow)
+    elif last_only:
+        last = encoder.layers[-1]
+        layers = [_merging_layer(layer, activation, layer is last) for layer in encoder.layers]
+        encoder.layers = torch.nn.ModuleList([MergingLayers(layers)])
+    else:
+        for number, layer in enumerate(encoder.layers):
+            graph = Graph()
+            mixed = _attended(graph, layer, *_projected(graph, layer))
+            output = _rest_of_layer(graph, layer, activation, graph.input, mixed)
+            encoder.layers[number] = Compiled(graph, output)
 
 
-def _encoder_layer(layer: Any, activation: str, last_only: bool) -> Compiled:
-    graph, attention = Graph(), layer.self_attn
-
-    def normalised(values: str, norm: torch.nn.LayerNorm) -> str:
-        return graph.op("LayerNormalization", values, norm.weight, norm.bias, epsilon=norm.eps)
-
-    stream = graph.input
-    projections = attention.q_proj, attention.k_proj, attention.v_proj
-    query, key, value = graph.linear(normalised(stream, layer.layer_norm1), *projections)
+def _merging_layer(layer: Any, activation: str, last_only: bool) -> Callable[..., torch.Tensor]:
+    """Attention is cheap, so it sees every position. The linear layers see each row once."""
+    graph = Graph("rows", "firsts")
+    query, key, value = (graph.op("Gather", part, "rows") for part in _projected(graph, layer))
     if last_only:
-        stream, query = (graph.op("Gather", values, [-1], axis=1) for values in (stream, query))
-    heads = attention.num_heads
-    mixed = graph.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=FUSED)
-    stream = graph.op("Add", stream, *graph.linear(mixed, attention.out_proj))
-    (hidden,) = graph.linear(normalised(stream, layer.layer_norm2), layer.mlp.fc1)
+        whole = graph.op("Gather", graph.input, "rows")
+        stream, query = (graph.op("Gather", values, [-1], axis=1) for values in (whole, query))
+        mixed = _attended(graph, layer, query, key, value)
+    else:
+        flat = graph.op("Flatten", _attended(graph, layer, query, key, value), axis=2)
+        stream, mixed = graph.input, graph.op("Gather", flat, "firsts")
+    return graph.compile(_rest_of_layer(graph, layer, activation, stream, mixed))
+
+
+def _normalised(graph: Graph, values: str, norm: torch.nn.LayerNorm) -> str:
+    return graph.op("LayerNormalization", values, norm.weight, norm.bias, epsilon=norm.eps)
+
+
+def _projected(graph: Graph, layer: Any) -> list[str]:
+    attention, values = layer.self_attn, _normalised(graph, graph.input, layer.layer_norm1)
+    return graph.linear(values, attention.q_proj, attention.k_proj, attention.v_proj)
+
+
+def _attended(graph: Graph, layer: Any, *projected: str) -> str:
+    heads = layer.self_attn.num_heads
+    return graph.op("MultiHeadAttention", *projected, num_heads=heads, domain=FUSED)
+
+
+def _rest_of_layer(graph: Graph, layer: Any, activation: str, stream: str, mixed: str) -> str:
+    stream = graph.op("Add", stream, *graph.linear(mixed, layer.self_attn.out_proj))
+    (hidden,) = graph.linear(_normalised(graph, stream, layer.layer_norm2), layer.mlp.fc1)
     (change,) = graph.linear(_activated(graph, hidden, activation), layer.mlp.fc2)
-    return Compiled(graph, graph.op("Add", stream, change))
+    return graph.op("Add", stream, change)
 
 
 def _gated_mlp(mlp: Any) -> Compiled:

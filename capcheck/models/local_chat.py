@@ -35,6 +35,9 @@ class LocalChat(ChatModel):
     def prepare(self) -> None:
         self._checkpoint.check_once(self.cache, "chat", lambda: self._model)
 
+    def key(self, request: Request) -> str:
+        return self._runtime.versioned(super().key(request))
+
     @cached_property
     def _model(self) -> VisionLanguageModel:
         with self._checkpoint.loading(
@@ -56,7 +59,9 @@ class LocalChat(ChatModel):
             model = model.to(runtime.device).eval()
             if is_smol:
                 identity = digest(self.info.spec, self._checkpoint.revision, runtime.name)
-                return smol.SmolModel(model, processor, runtime, self.cache, identity)
+                return smol.SmolModel(
+                    model, processor, runtime, self.cache, runtime.versioned(identity)
+                )
             other = vision_language.VisionLanguageModel(model, processor, runtime)
             other.remember_features()
             return other

@@ -27,6 +27,7 @@ class LocalEncoder(Encoder):
         self._checkpoint = (find_open_clip if spec.startswith(SCHEME) else find_checkpoint)(spec)
         self._runtime = choose_runtime()
         super().__init__(ModelInfo(spec, self._checkpoint.revision, self._runtime.name), cache)
+        self.identity = self._runtime.versioned(self.identity)
 
     def prepare(self) -> None:
         self._checkpoint.check_once(self.cache, "encoder", lambda: self._towers)

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from capcheck.core.errors import CapcheckError
+from capcheck.core.text import digest
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 RUNTIMES = ("cpu-int8", "cpu-float", "cuda", "mps")
+# Raise it whenever int8 comes to give other outputs, so that the cache does not mix them.
+INT8_VERSION = "2"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Runtime:
     def dtype(self) -> str:
         """On a GPU, the checkpoint's own: a model trained in bfloat16 can overflow float16."""
         return "float32" if self.on_cpu else "auto"
+
+    def versioned(self, key: str) -> str:
+        """A key in the cache, for the outputs that this runtime gives today."""
+        return digest(key, INT8_VERSION) if self.int8 else key
 
 
 def choose_runtime() -> Runtime:

@@ -1,6 +1,5 @@
 """Running the two towers of a CLIP- or SigLIP-family checkpoint."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -12,10 +11,12 @@ from transformers import AutoModel, AutoProcessor
 
 from capcheck.models.batching import BatchedTowers, unit
 from capcheck.models.int8 import fuse, quantize
+from capcheck.models.merging import MergingLayers
+from capcheck.models.regions import RegionHead
 from capcheck.models.runtime import Runtime
 
-# Regions along each side of an image. A finer grid finds no more and takes more cache.
-GRID = 4
+# A text tower merges no tokens if that moves the probe's vector further from float than this.
+MIN_MERGED_COSINE = 0.999
 # In these, every token sees every other.
 UNMASKED_TOWERS = ("clip_vision_model", "siglip_text_model", "siglip_vision_model")
 
@@ -33,9 +34,15 @@ class Towers(BatchedTowers):
             model.config.text_config.max_position_embeddings,
             self._processor.tokenizer.model_max_length,
         )
-        towers = (model.vision_model, self._image_probe), (model.text_model, self._text_probe)
-        for tower, probe in towers:
-            self._try_int8(tower, "encoder", partial(_convert, tower), probe)
+        vision, text = model.vision_model, model.text_model
+        if model.config.model_type == "siglip":
+            vision.head = RegionHead(vision.head)
+        self._try_int8(vision, "encoder", partial(_convert, vision), self._image_probe)
+        exact = self._try_int8(text, "encoder", partial(_convert, text), self._text_probe)
+        for layers in text.modules():
+            if isinstance(layers, MergingLayers):
+                layers.merges = True
+                layers.merges = float(exact @ self._text_probe()) >= MIN_MERGED_COSINE
 
     def _pixels(self, image: Image.Image) -> dict[str, torch.Tensor]:
         return dict(self._processor.image_processor(images=[image], return_tensors="pt"))
@@ -50,11 +57,8 @@ class Towers(BatchedTowers):
         output = self._model.get_image_features(
             **{name: self._to_device(value) for name, value in inputs.items()}
         )
-        views = output.pooler_output[:, None]
-        if self._model.config.model_type == "siglip":
-            regions = _pool_regions(self._model.vision_model.head, output.last_hidden_state)
-            views = torch.cat([views, regions], dim=1)
-        return unit(views)
+        views = output.pooler_output
+        return unit(views.reshape(len(views), -1, views.shape[-1]))
 
     @torch.inference_mode()
     def _text_vectors(self, texts: Sequence[str]) -> np.ndarray:
@@ -77,19 +81,3 @@ def _convert(tower: Any, encoder: Any) -> None:
         fuse(encoder, last_only=kind == "siglip_text_model")
     else:
         quantize(encoder)
-
-
-def _pool_regions(head: Any, patches: torch.Tensor) -> torch.Tensor:
-    """Run SigLIP's pooling head on each cell of a grid, for next to no cost.
-
-    A small object barely moves the whole image's vector, but it dominates its own cell's.
-    """
-    side = math.isqrt(patches.shape[1])
-    cell = math.ceil(side / GRID)
-    starts = torch.linspace(0, side - cell, GRID).round()[:, None]
-    bands = (torch.arange(side) >= starts) & (torch.arange(side) < starts + cell)
-    inside = (bands[:, None, :, None] & bands[None, :, None, :]).reshape(GRID**2, side**2)
-    probes = head.probe.expand(len(patches), GRID**2, -1)
-    outside = ~inside.to(patches.device)
-    pooled, _ = head.attention(probes, patches, patches, attn_mask=outside, need_weights=False)
-    return pooled + head.mlp(head.layernorm(pooled))
