@@ -73,11 +73,15 @@ def test_contenders_alternate_from_cold_caches_and_resume(cli, checkpoint, start
     texts = {name: {one["texts"] for one in found} for name, found in saved["trials"].items()}
     assert texts["capcheck"] == texts["loop, same texts"] != texts["usual loop"]
     tables = ({row[0]: row[1:] for row in one["rows"]} for one in saved["tables"])
-    speeds, ratios, _, single, fidelity = tables
+    speeds, ratios, steps, single, fidelity = tables
     seconds, times = single["Checker.check"]
     assert times == pytest.approx(seconds / single["scan"][0])
     assert speeds["capcheck"][2] > speeds["capcheck"][0]
     assert ratios["usual loop"][0] == pytest.approx(speeds["capcheck"][0] / speeds["usual loop"][0])
+    own, usual = (steps[f"{name} (CPU seconds)"] for name in ("capcheck", "usual loop"))
+    assert own != steps["capcheck"]
+    expected = [sum(usual[skipped:]) / sum(own[skipped:]) for skipped in (1, 2, 0)]
+    assert ratios["usual loop (CPU seconds)"] == pytest.approx(expected)
     assert 0.99 < fidelity["Mean cosine of images"][0] < 1 - 1e-6
     assert fidelity["Claim AUROC, tuned"] == pytest.approx(fidelity["Claim AUROC, float"], abs=0.1)
 
@@ -85,6 +89,9 @@ def test_contenders_alternate_from_cold_caches_and_resume(cli, checkpoint, start
     assert len(started) == 8
     assert cli(*command, "--limit", 2, "--rounds", 1, "--no-fidelity").exit_code == 0
     assert started[8:] == ["scan", "same", "usual", "checker"]
+    fewer = "--no-fidelity", "--no-same-texts", "--no-checker"
+    assert cli(*command, "--limit", 3, "--rounds", 1, *fewer).exit_code == 0
+    assert started[12:] == ["scan", "usual"]
 
 
 def test_the_whole_audit_is_timed_by_step_from_an_empty_cache(

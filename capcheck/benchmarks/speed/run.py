@@ -17,7 +17,16 @@ from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.saving import save_results
 from capcheck.benchmarks.speed.fidelity import fidelity
 from capcheck.benchmarks.speed.single_pairs import SinglePairs, time_single_pairs
-from capcheck.benchmarks.speed.trials import STEPS, Pair, Trial, time_loop, time_scan
+from capcheck.benchmarks.speed.trials import (
+    CACHED,
+    COLD,
+    STEPS,
+    WITH_LOADING,
+    Pair,
+    Trial,
+    time_loop,
+    time_scan,
+)
 from capcheck.benchmarks.speed.whole_audit import audit_tables, time_audit
 from capcheck.claims.parsing import parse_caption
 from capcheck.core.errors import BadImage, CapcheckError
@@ -34,6 +43,8 @@ SCAN, SAME, USUAL, FLOAT = "capcheck", "loop, same texts", "usual loop", "capche
 AUDIT = "whole audit"
 FLOAT_RUNTIME = "cpu-float"
 SINGLE_PAIRS = 128
+TRIAL_FORMAT = "2"  # kept trials without CPU seconds by step are run again
+CLOCKS = ("", False), (" (CPU seconds)", True)
 NOTES = (
     "Each trial starts in a new process with empty caches, and uses one caption of each image.",
     "Rates are medians over the rounds, and leave out loading the model. With the vocabulary "
@@ -50,34 +61,45 @@ class Plan:
     rounds: int
     fidelity: bool
     audit: bool = False
+    same_texts: bool = True
+    checker: bool = True
 
 
 def run_speed(
     data: str, options: ReadOptions, plan: Plan, labels: Labels | None, out: Path
 ) -> tuple[list[Table], list[str]]:
     revision, runtime = find_checkpoint(plan.encoder).revision, choose_runtime().name
+    hardware = f"{timing.hardware()}, {_threads()} in use"
     compared = plan.fidelity and runtime != FLOAT_RUNTIME
     with tempfile.TemporaryDirectory(prefix="capcheck-") as copies:
         pairs = _choose_pairs(data, options, plan.limit, Path(copies))
-        set_up = [version("capcheck"), plan.encoder, revision, runtime, timing.hardware()]
+        set_up = [version("capcheck"), plan.encoder, revision, runtime, hardware, TRIAL_FORMAT]
         content = (digest(pair.file.name, pair.caption) for pair in pairs)
         folder = out / "trials" / digest(*set_up, *content)[:12]
         trials: dict[str, list[Trial]] = defaultdict(list)
         for name, number in _turns(plan) + [(FLOAT, 1)] * compared:
             trials[name].append(_resume(name, number, pairs, plan.encoder, runtime, folder))
-        single = _single_pairs(pairs, plan.encoder, runtime, folder / "checker.json")
-    scans = {name: found for name, found in trials.items() if name != AUDIT}
-    tables = [_speeds(scans, len(pairs)), _ratios(scans), _steps(scans), single]
+        scans = {name: found for name, found in trials.items() if name != AUDIT}
+        tables = [_speeds(scans, len(pairs)), _ratios(scans), _steps(scans)]
+        if plan.checker:
+            tables.append(_single_pairs(pairs, plan.encoder, runtime, folder / "checker.json"))
     if plan.audit:
         tables += audit_tables(trials[AUDIT], trials[USUAL])
     if compared:
         figures = fidelity(_place(folder, SCAN, 1), _place(folder, FLOAT, 1), pairs, labels)
         rows = [[name, value] for name, value in figures.items()]
         tables.append(Table(f"{runtime} against float torch", ["", "Value"], rows))
-    notes = [f"{len(pairs):,} pairs; {plan.encoder}; {runtime}; {timing.hardware()}.", *NOTES]
+    notes = [f"{len(pairs):,} pairs; {plan.encoder}; {runtime}; {hardware}.", *NOTES]
     stored = {name: [trial.model_dump() for trial in found] for name, found in trials.items()}
     save_results(out, "Speed", notes, tables, {"trials": stored})
     return tables, notes
+
+
+def _threads() -> int:
+    """Every contender takes torch's count, which follows the CPU affinity and OMP_NUM_THREADS."""
+    import torch
+
+    return torch.get_num_threads()
 
 
 def _choose_pairs(data: str, options: ReadOptions, limit: int, folder: Path) -> list[Pair]:
@@ -108,7 +130,8 @@ def _choose_pairs(data: str, options: ReadOptions, limit: int, folder: Path) -> 
 
 def _turns(plan: Plan) -> list[tuple[str, int]]:
     """Every other round goes backwards, so that a drift in the machine's speed favours no one."""
-    names, rounds = [SCAN, SAME, USUAL, *[AUDIT] * plan.audit], range(1, plan.rounds + 1)
+    names = [SCAN, *[SAME] * plan.same_texts, USUAL, *[AUDIT] * plan.audit]
+    rounds = range(1, plan.rounds + 1)
     return [(name, n) for n in rounds for name in (names if n % 2 else names[::-1])]
 
 
@@ -152,8 +175,8 @@ def _single_pairs(pairs: Sequence[Pair], spec: str, runtime: str, file: Path) ->
     return Table("One pair at a time", ["", "CPU seconds a pair", "Times the scan's"], rows, note)
 
 
-def _seconds(trials: Sequence[Trial], warm: bool) -> float:
-    return median(trial.seconds(warm) for trial in trials)
+def _seconds(trials: Sequence[Trial], left_out: Sequence[str], cpu: bool = False) -> float:
+    return median(trial.seconds(left_out, cpu) for trial in trials)
 
 
 def _speeds(trials: Trials, pairs: int) -> Table:
@@ -161,26 +184,34 @@ def _speeds(trials: Trials, pairs: int) -> Table:
     for name, found in trials.items():
         rates = [pairs / trial.seconds() for trial in found]
         peak = max(filter(None, (trial.peak_gigabytes for trial in found)), default=None)
-        cold, warm = (pairs / _seconds(found, cached) for cached in (False, True))
+        cold, warm = (pairs / _seconds(found, left_out) for left_out in (COLD, CACHED))
         rows.append([name, cold, f"{min(rates):.2f}-{max(rates):.2f}", warm, found[0].texts, peak])
     columns = ["", "Cold", "Range", "Vocabulary cached", "Texts encoded", "Peak memory (GB)"]
     return Table("Pairs a second", columns, rows)
 
 
 def _ratios(trials: Trials) -> Table:
-    rows = [
-        [name, *(_seconds(trials[name], w) / _seconds(trials[SCAN], w) for w in (False, True))]
-        for name in (SAME, USUAL)
-    ]
-    return Table(
-        "How many times as fast capcheck is", ["Against", "Cold", "Vocabulary cached"], rows
-    )
+    def ratios(name: str, cpu: bool) -> list[float]:
+        return [
+            _seconds(trials[name], left_out, cpu) / _seconds(trials[SCAN], left_out, cpu)
+            for left_out in (COLD, CACHED, WITH_LOADING)
+        ]
+
+    loops = [name for name in (SAME, USUAL) if name in trials]
+    rows = [[name + label, *ratios(name, cpu)] for name in loops for label, cpu in CLOCKS]
+    columns = ["Against", "Cold", "Vocabulary cached", "Cold, with loading"]
+    return Table("How many times as fast capcheck is", columns, rows)
 
 
 def _steps(trials: Trials) -> Table:
+    def medians(found: Sequence[Trial], cpu: bool) -> list[float]:
+        counted = [trial.cpu_steps if cpu else trial.steps for trial in found]
+        return [median(steps.get(step, 0.0) for steps in counted) for step in STEPS]
+
     rows = [
-        [name, *(median(trial.steps.get(step, 0.0) for trial in found) for step in STEPS)]
+        [name + label, *medians(found, cpu)]
         for name, found in trials.items()
+        for label, cpu in CLOCKS
     ]
     note = "Images include decoding. Other is reading, finding claims and scoring."
     return Table("Seconds in each step", ["", *map(str.capitalize, STEPS)], rows, note)

@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,8 @@ from capcheck.models.runtime import Runtime
 from capcheck.profiles.profile import default_profile
 
 STEPS = ("loading", "vocabulary", "images", "texts", "other")
+# The steps that each way of counting leaves out.
+WITH_LOADING, COLD, CACHED = (), STEPS[:1], STEPS[:2]
 VECTORS = "vectors.npz"
 
 
@@ -46,17 +49,52 @@ class Trial(BaseModel):
     peak_gigabytes: float | None
     cpu_seconds: float | None = None
     """Of all threads, with loading. Other work on the machine changes it less than the steps."""
+    cpu_steps: dict[str, float] = {}
+    """The CPU seconds of each step. An audit has none."""
     outputs: dict[str, int] = {}
     """An audit's other entries in the cache, by kind."""
 
-    def seconds(self, warm_vocabulary: bool = False) -> float:
-        left_out = ("loading", "vocabulary") if warm_vocabulary else ("loading",)
-        return sum(seconds for step, seconds in self.steps.items() if step not in left_out)
+    def seconds(self, left_out: Sequence[str] = COLD, cpu: bool = False) -> float:
+        steps = self.cpu_steps if cpu else self.steps
+        return sum(seconds for step, seconds in steps.items() if step not in left_out)
+
+
+class _Watch(Stopwatch):
+    """It also counts CPU seconds. Time after `start` that is in no step is "other"."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cpu: dict[str, float] = {}
+        self.start()
+
+    def start(self) -> None:
+        self._started = time.perf_counter(), time.process_time()
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        started = time.process_time()
+        with super().step(name):
+            yield
+        self._cpu[name] = self._cpu.get(name, 0.0) + time.process_time() - started
+
+    def finish(self, texts: int) -> Trial:
+        ended = time.perf_counter(), time.process_time()
+        steps, cpu = (
+            own | {"other": end - start - sum(own.values()) + own["loading"]}
+            for own, start, end in zip((self.steps, self._cpu), self._started, ended, strict=True)
+        )
+        return Trial(
+            steps=steps,
+            cpu_steps=cpu,
+            cpu_seconds=sum(cpu.values()),
+            texts=texts,
+            peak_gigabytes=peak_gigabytes(),
+        )
 
 
 def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> Trial:
     """The audit's own scan, from an empty cache. Its scores and vectors are left in `folder`."""
-    watch, cpu = Stopwatch(), time.process_time()
+    watch = _Watch()
     with (
         environment(CAPCHECK_RUNTIME=runtime),
         tempfile.TemporaryDirectory(prefix="capcheck-") as empty,
@@ -66,14 +104,15 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
         with watch.step("loading"):
             encoder = load_encoder(spec, cache)
             encoder.prepare()
-        started, detector = time.perf_counter(), EncoderSource(Toolkit(default_profile(), encoder))
+        watch.start()
+        detector = EncoderSource(Toolkit(default_profile(), encoder))
         with watch.step("vocabulary"):
             detector.salience.background  # noqa: B018
         for step, method in (("images", "embed_images"), ("texts", "embed_texts")):
             setattr(encoder, method, watch.step(step)(getattr(encoder, method)))
         scores = scan(dataset, Scanner(detector, encoder))
         texts = sum(holding.entries for holding in cache.holdings() if holding.kind == "text")
-        trial = _finish(watch, started, cpu, texts)
+        trial = watch.finish(texts)
         write_scores(scores, folder)
         _save_vectors(pairs, encoder, folder / VECTORS)
     return trial
@@ -81,31 +120,24 @@ def time_scan(pairs: Sequence[Pair], spec: str, runtime: str, folder: Path) -> T
 
 def time_loop(pairs: Sequence[Pair], spec: str, runtime: str, same_texts: bool) -> Trial:
     """The loop on the same texts is handed them, and pays nothing for finding the claims."""
-    watch, cpu, checkpoint = Stopwatch(), time.process_time(), find_checkpoint(spec)
+    watch, checkpoint = _Watch(), find_checkpoint(spec)
     with watch.step("loading"), checkpoint.loading("a CLIP- or SigLIP-family model"):
         from capcheck.benchmarks.speed.loops import PlainLoop
 
         loop = PlainLoop(checkpoint.name, Runtime(runtime), watch)
     texts = [(scanned_texts if same_texts else loop.usual_texts)(pair.caption) for pair in pairs]
-    started = time.perf_counter()
+    watch.start()
     if same_texts:
         with watch.step("vocabulary"):
             profile = default_profile()
             loop.embed_texts([prompt(word, profile) for word in profile.vocabulary])
     loop.score([pair.file for pair in pairs], texts)
-    return _finish(watch, started, cpu, len(loop.texts))
+    return watch.finish(len(loop.texts))
 
 
 def scanned_texts(caption: str) -> list[str]:
     """What the default detector encodes for a caption."""
     return texts_of(caption, parse_caption(caption), default_profile())
-
-
-def _finish(watch: Stopwatch, started: float, cpu: float, texts: int) -> Trial:
-    timed = sum(seconds for step, seconds in watch.steps.items() if step != "loading")
-    steps = watch.steps | {"other": time.perf_counter() - started - timed}
-    cpu = time.process_time() - cpu
-    return Trial(steps=steps, texts=texts, peak_gigabytes=peak_gigabytes(), cpu_seconds=cpu)
 
 
 def _save_vectors(pairs: Sequence[Pair], encoder: Encoder, path: Path) -> None:

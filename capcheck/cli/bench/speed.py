@@ -40,6 +40,18 @@ from capcheck.models.specs import DEFAULT_ENCODER
     help="Also time the whole audit, with the default judge. On for the default encoder.",
 )
 @click.option(
+    "--same-texts/--no-same-texts",
+    default=True,
+    show_default=True,
+    help="Also time a loop on the texts that capcheck encodes.",
+)
+@click.option(
+    "--checker/--no-checker",
+    default=True,
+    show_default=True,
+    help="Also time a Checker, one pair at a time.",
+)
+@click.option(
     "--labels", type=EXISTING_FILE, help="JSONL with file_name and objects, for the claim AUROC."
 )
 @click.option(
