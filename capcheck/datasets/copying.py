@@ -13,6 +13,7 @@ from typing import IO, cast
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.files import atomic_path
 from capcheck.datasets import storage
+from capcheck.datasets.disk_map import DiskMap
 from capcheck.datasets.images import has_image_header
 from capcheck.datasets.ledger import Ignored
 from capcheck.datasets.names import Root, unescape
@@ -28,15 +29,18 @@ class Copy:
         """Whether a row keeps one caption, which moves to the first of several columns."""
         self.texts_only = False
         """Whether a folder of sidecar files gives only those that change."""
-        self.taken: set[str] = set()
+        self.taken = DiskMap()
+        self.last_taken: str | None = None
         self.left_out: list[Ignored] = []
         """Files of kept rows that the copy lacks."""
         self._created: set[str] = set()
-        self._file_at = dict.fromkeys(reserved, "")
+        self._file_at = DiskMap()
+        for name in reserved:
+            self._file_at[name] = ""
 
     def takes(self, sample_id: str) -> bool:
         if sample_id in self.keep:
-            self.taken.add(sample_id)
+            self.taken[sample_id], self.last_taken = None, sample_id
         return sample_id in self.keep
 
     def holds(self, name: str) -> bool:

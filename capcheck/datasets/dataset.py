@@ -15,7 +15,7 @@ from capcheck.datasets import guard, storage
 from capcheck.datasets.counting import about_how_many
 from capcheck.datasets.errors import READ_ERRORS, describe_damage, until_damage
 from capcheck.datasets.fingerprints import fingerprints
-from capcheck.datasets.labelling import labelled, own_id
+from capcheck.datasets.labelling import by_place, labelled
 from capcheck.datasets.ledger import ABOUT_THE_DATASET, Ignored, Remark, Tally
 from capcheck.datasets.names import Root, root_of
 from capcheck.datasets.options import ReadOptions
@@ -167,9 +167,7 @@ class Dataset:
         Gives what the copy lacks besides the other samples and their files.
         """
         if self.options.id_column is not None:
-            samples = chain.from_iterable(until_damage(s.samples()) for s in self._sources)
-            places = {own_id(sample, self.options): sample.id for sample in samples}
-            keep = {places.get(key, key): caption for key, caption in keep.items()}
+            keep = by_place(keep, self._sources, self.options)
         return write_copy(self._sources, self._around, Path(out), keep, gather, texts_only)
 
     def source_bytes(self) -> int:

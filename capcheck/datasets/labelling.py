@@ -10,6 +10,7 @@ from typing import Any
 from capcheck.core.errors import CapcheckError
 from capcheck.core.groups import CAPTION_COLUMN
 from capcheck.core.types import Origin, Sample
+from capcheck.datasets.disk_map import DiskMap
 from capcheck.datasets.errors import until_damage
 from capcheck.datasets.layouts.captions import Caption
 from capcheck.datasets.ledger import Remark
@@ -49,6 +50,21 @@ def own_id(sample: Sample, options: ReadOptions) -> str | None:
     row_id, _, cells = sample.origin
     key = cells.get(options.id_column)
     return key and key + sample.id.removeprefix(row_id)
+
+
+def by_place(
+    keep: Mapping[str, str | None], sources: Iterable[Source], options: ReadOptions
+) -> DiskMap:
+    """With the ids that readers give in place of the user's. One that no row has stays."""
+    placed, met = DiskMap(), DiskMap()
+    for source in sources:
+        for sample in until_damage(source.samples()):
+            if (key := own_id(sample, options) or sample.id) in keep:
+                placed[sample.id], met[key] = keep[key], None
+    for key in keep if len(met) < len(keep) else ():
+        if key not in met:
+            placed[key] = keep[key]
+    return placed
 
 
 def labelled(
@@ -105,11 +121,13 @@ def check_labels(sources: Iterable[Source], options: ReadOptions) -> None:
 
 
 def _check_unique(sources: list[Source], options: ReadOptions) -> None:
-    first_with: dict[str, str] = {}
+    first_with = DiskMap()
     for source in sources:
         for sample in until_damage(source.samples()):
             key = own_id(sample, options) or sample.id
-            if first_with.setdefault(key, sample.id) != sample.id:
+            if key not in first_with:
+                first_with[key] = sample.id
+            elif first_with[key] != sample.id:
                 raise CapcheckError(
                     f"--id-column {options.id_column} has a duplicate: the rows "
                     f"{first_with[key]} and {sample.id} both get the id {key[:80]!r}. Make the ids "

@@ -15,6 +15,7 @@ IMAGE_EXTENSIONS = frozenset({
     "avif", "bmp", "dcm", "dicom", "gif", "heic", "heif", "jfif", "jp2", "jpe", "jpeg", "jpg",
     "jxl", "pbm", "pgm", "png", "ppm", "tif", "tiff", "webp",
 })  # fmt: skip
+NAMES_LISTED = 12
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
@@ -42,7 +43,7 @@ def unescape(name: str) -> str:
     return _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name) if "\\" in name else name
 
 
-def listed(names: list[str], most: int = 12, total: int = 0) -> str:
+def listed(names: list[str], most: int = NAMES_LISTED, total: int = 0) -> str:
     """Names for a message. They may be only the first of `total`."""
     total = max(total, len(names))
     more = f" and {total - most:,} more" if total > most else ""

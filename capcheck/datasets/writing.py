@@ -31,9 +31,9 @@ def write_copy(
     try:
         out.mkdir(parents=True, exist_ok=True)
         for source in sources:
-            taken = len(copy.taken)
+            copy.last_taken = None
             source.write(copy)
-            if keep and len(copy.taken) == taken:  # Other libraries stumble on an empty shard.
+            if keep and copy.last_taken is None:  # Other libraries stumble on an empty shard.
                 copy.discard(source.name)
         saved.describe(copy, sources)
         left_out = [] if texts_only else list(_rest(copy, sources, around))
@@ -43,9 +43,10 @@ def write_copy(
             f"Cannot write the copy in {out}: {error}. "
             "Free some space or choose a writable folder, then run the command again."
         ) from error
-    if lost := [key for key in keep if key not in copy.taken]:
+    if lost := len(keep) - len(copy.taken):
+        first = next(key for key in keep if key not in copy.taken)
         raise CapcheckError(
-            f"{len(lost):,} of the rows to keep are not in the dataset, such as {lost[0]}. "
+            f"{lost:,} of the rows to keep are not in the dataset, such as {first}. "
             "It has changed or cannot be read, so audit it again."
         )
     return left_out

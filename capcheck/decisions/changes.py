@@ -12,6 +12,7 @@ from capcheck.core.findings import Interval, Pattern
 from capcheck.decisions.gate.policy import trigger_names
 from capcheck.runs.folder import Run
 from capcheck.runs.review import in_patterns
+from capcheck.runs.spill import by_key
 from capcheck.stats.intervals import wilson
 
 Change = Literal["new", "worse", "unknown", "same", "better", "gone"]
@@ -20,6 +21,7 @@ WORST_FIRST: tuple[Change, ...] = ("new", "worse", "unknown", "same", "better", 
 SHARED_IMAGES = 0.5
 # Asked for with every share. The keys are weak, since a temporary run's folder lasts as it does.
 _CHECKED_IMAGES: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
+_IMAGES = pl.col("image_key").unique()
 
 
 class PatternChange(BaseModel):
@@ -43,8 +45,8 @@ def exceeds(b: Interval, a: Interval) -> bool:
 
 def checked_images(run: Run) -> int:
     if run not in _CHECKED_IMAGES:
-        checked = run.samples.filter(pl.col("status") != "unscored")
-        _CHECKED_IMAGES[run] = checked["image_key"].n_unique()
+        keys = run.slices("samples", _IMAGES, where=pl.col("status") != "unscored")
+        _CHECKED_IMAGES[run] = sum(one["image_key"].n_unique() for one in by_key(keys, "image_key"))
     return _CHECKED_IMAGES[run]
 
 
@@ -90,14 +92,23 @@ def _likeness(run_a: Run, a: Pattern, run_b: Run, b: Pattern) -> int:
         return 4
     if trigger_names(a) & trigger_names(b):
         return 3
-    images_a, images_b = _images(run_a, a), _images(run_b, b)
-    if len(images_a & images_b) > SHARED_IMAGES * min(len(images_a), len(images_b)):
+    if _share_images(run_a, a, run_b, b):
         return 2
     return int(a.trigger is None or b.trigger is None)
 
 
-def _images(run: Run, pattern: Pattern) -> set[str]:
-    return set(run.samples.filter(in_patterns([pattern.id]))["image_key"])
+def _share_images(run_a: Run, a: Pattern, run_b: Run, b: Pattern) -> bool:
+    keys = (
+        table.with_columns(side=side)
+        for side, (run, pattern) in enumerate([(run_a, a), (run_b, b)])
+        for table in run.slices("samples", _IMAGES, where=in_patterns([pattern.id]))
+    )
+    sizes, either = [0, 0], 0
+    for table in by_key(keys, "image_key"):
+        either += table["image_key"].n_unique()
+        for side in (0, 1):
+            sizes[side] += table.filter(side=side)["image_key"].n_unique()
+    return sum(sizes) - either > SHARED_IMAGES * min(sizes)
 
 
 def _change(run_a: Run, a: Pattern | None, run_b: Run, b: Pattern | None) -> PatternChange:

@@ -1,5 +1,6 @@
 """The figures behind the page's charts. Each is taken over all of the run's rows."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,10 @@ from capcheck.claims.defects import NAMES
 from capcheck.claims.kinds.columns import label
 from capcheck.reports.findings import VERDICT
 from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
-from capcheck.runs.folder import Run, count_defects
-from capcheck.runs.unchecked import unchecked_text_share
+from capcheck.runs.folder import Run
+from capcheck.runs.parts import count_defects, count_rows, parts
+from capcheck.runs.spill import by_key
+from capcheck.runs.unchecked import text_lengths, text_share
 
 STATUSES = ("flagged", "passed", "unscored")
 VERDICTS = ("unsupported", "uncertain", "supported")
@@ -42,29 +45,41 @@ class Histogram:
 
 
 def histogram(run: Run) -> Histogram | None:
-    scored = run.samples.select("score", "status").filter(pl.col("score").is_finite())
-    if scored.is_empty():
+    score = pl.col("score")
+    ends = pl.concat(
+        run.slices("samples", score.min().append(score.max()), where=score.is_finite())
+    )
+    if not ends["score"].count():
         return None
     threshold = run.record.calibration.caption if run.record.calibration else None
     if threshold is not None and not np.isfinite(threshold):
         threshold = None
-    edges = _edges(scored["score"].to_numpy(), threshold)
+    edges = _edges(ends["score"].drop_nulls().to_numpy(), threshold)
+    scored = run.slices("samples", "score", "status", where=score.is_finite())
     return Histogram(edges.tolist(), _bins(scored, STATUSES, edges), threshold)
 
 
 def chances(run: Run) -> Histogram | None:
     """The claims' probabilities of being false. A thing that a caption names twice is one."""
-    checked = run.claims.lazy().filter(pl.col("p_false").is_finite())
-    claims = checked.unique(["sample_id", "concept", "kind"]).select("p_false", VERDICT).collect()
+    claims = (
+        part.claims.filter(pl.col("p_false").is_finite())
+        .unique(["sample_id", "concept", "kind"], keep="first")
+        .select("p_false", VERDICT)
+        for part in parts(run, ["id"], ["concept", "kind", "p_false", "verdict"])
+    )
     edges = np.arange(CHANCE_BINS + 1) / CHANCE_BINS
-    return Histogram(edges.tolist(), _bins(claims, VERDICTS, edges)) if len(claims) else None
+    found = Histogram(edges.tolist(), _bins(claims, VERDICTS, edges))
+    return found if found.total() else None
 
 
-def _bins(table: pl.DataFrame, groups: tuple[str, ...], edges: np.ndarray) -> list[dict[str, int]]:
-    """`table` has two columns: the values, and the group of each."""
-    values, group = table.get_columns()
-    counts = [np.histogram(values.filter(group == each), edges)[0] for each in groups]
-    return [dict(zip(groups, map(int, rows), strict=True)) for rows in zip(*counts, strict=True)]
+def _bins(
+    tables: Iterable[pl.DataFrame], groups: tuple[str, ...], edges: np.ndarray
+) -> list[dict[str, int]]:
+    """Each table has two columns: the values, and the group of each."""
+    counts = np.zeros((len(groups), len(edges) - 1), np.int64)
+    for values, group in (table.get_columns() for table in tables):
+        counts += [np.histogram(values.filter(group == each), edges)[0] for each in groups]
+    return [dict(zip(groups, rows, strict=True)) for rows in counts.T.tolist()]
 
 
 def _edges(scores: np.ndarray, threshold: float | None) -> np.ndarray:
@@ -78,34 +93,36 @@ def _edges(scores: np.ndarray, threshold: float | None) -> np.ndarray:
 
 def commonest_claims(run: Run) -> list[dict[str, Any]]:
     """Each `name` with the number of captions in which it is `flagged`, and is `made`."""
-    claims = run.claims.lazy().with_columns(name=label())
-    top = (
-        claims.filter(verdict="unsupported")
-        .group_by("name")
-        .agg(flagged=pl.col("sample_id").n_unique())
+    leaders = [
+        counts.group_by("name")
+        .sum()
+        .filter(pl.col("flagged") > 0)
         .sort("flagged", "name", descending=[True, False])
         .head(MOST_CLAIMS)
-        .collect()
-    )
-    made = (
-        claims.filter(pl.col("name").is_in(top["name"].implode()))
-        .group_by("name")
-        .agg(made=pl.col("sample_id").n_unique())
-        .collect()
-    )
-    return top.join(made, on="name", maintain_order="left").to_dicts()
+        for counts in by_key(_claim_counts(run), "name")
+    ]
+    top = pl.concat(leaders).sort("flagged", "name", descending=[True, False])
+    return top.head(MOST_CLAIMS).to_dicts()
+
+
+def _claim_counts(run: Run) -> Iterator[pl.DataFrame]:
+    for part in parts(run, ["id"], ["concept", "kind", "verdict"]):
+        claims = part.claims.with_columns(name=label(), false=pl.col("verdict") == "unsupported")
+        captions = claims.group_by("name", "sample_id").agg(pl.col("false").any())
+        yield captions.group_by("name").agg(flagged=pl.col("false").sum(), made=pl.len())
 
 
 def defects(run: Run) -> list[dict[str, Any]]:
     """Each defect's `name`, its `words` and its number of `rows`, the commonest first."""
-    counts = count_defects(run.samples).items()
+    counts = count_defects(run).items()
     return [{"name": name, "words": NAMES.get(name, name), "rows": n} for name, n in counts]
 
 
 def unchecked_text(run: Run) -> dict[str, float]:
     """How many `rows` were checked only in part, and the `share` of checked rows' text left out."""
-    rows = len(run.samples.filter(PARTLY_CHECKED))
-    return {"rows": rows, "share": unchecked_text_share(run.samples) or 0.0}
+    lengths = map(text_lengths, run.slices("samples", "status", "unchecked", "caption"))
+    share = text_share(*map(sum, zip(*lengths, strict=True)))
+    return {"rows": count_rows(run, "samples", PARTLY_CHECKED), "share": share or 0.0}
 
 
 def unscored_causes(run: Run) -> list[tuple[str, int]]:

@@ -1,7 +1,7 @@
 """What each source said of a claim, in words for a reviewer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
@@ -13,6 +13,7 @@ from capcheck.detectors.lettering import LEAST_MATCH
 from capcheck.detectors.sides import SHARE, WAY
 from capcheck.reports.words import percent
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import select
 from capcheck.stats.association import sigmoid
 
 # The stored names of a source's probability that the picture shows a concept, and of its judge.
@@ -62,18 +63,20 @@ class Witness:
     A measure that only the fitted model reads has no threshold, so it is given as a rank.
     """
 
-    def __init__(self, run: Run, rows: pl.Expr) -> None:
+    def __init__(self, run: Run, rows: pl.Expr, claims: pl.DataFrame) -> None:
         self._calibration = run.record.calibration
         self._asked = set(run.answers.filter(rows).select("sample_id", "concept").rows())
-        tiles = run.observations.filter(pl.col("measure") == BEST_TILE)
-        answers = run.observations.filter(pl.col("measure") == SHOWN, pl.col("source") != JUDGE)
-        own = pl.col("claim_id").is_in(run.claims.filter(rows)["claim_id"].implode())
-        self._scores = _ordered(run.claims.filter(columns.is_thing())["score"])
-        self._tiles = _ordered(tiles["value"])
-        self._own_tiles = dict(tiles.filter(own).select("claim_id", "value").rows())
-        details = run.observations.filter(own, pl.col("measure").is_in(list(DETAILS)))
+        own = select(run, "observations", pl.col("claim_id").is_in(claims["claim_id"].implode()))
+        tiles = own.filter(measure=BEST_TILE)
+        self._own_tiles = dict(tiles.select("claim_id", "value").rows())
+        details = own.filter(pl.col("measure").is_in(list(DETAILS)))
         self._details = details.select("claim_id", "measure", "value").rows_by_key("claim_id")
-        self._answers = answers.filter(own).drop("measure").rows_by_key("claim_id")
+        answers = own.filter(pl.col("measure") == SHOWN, pl.col("source") != JUDGE)
+        self._answers = answers.drop("measure").rows_by_key("claim_id")
+        things = run.slices("claims", "score", where=columns.is_thing())
+        self._scores = _Ranks(claims["score"], things)
+        all_tiles = run.slices("observations", "value", where=pl.col("measure") == BEST_TILE)
+        self._tiles = _Ranks(tiles["value"], all_tiles)
 
     def of(self, claim: dict[str, Any]) -> Iterator[Observation]:
         kind = kind_of(claim["kind"])
@@ -82,7 +85,7 @@ class Witness:
         elif _known(score := claim["score"]):
             yield self._detector(score, kind.is_thing)
         if _known(tile := self._own_tiles.get(claim["claim_id"])):
-            yield Observation("Enlarged tiles", _standing(tile, self._tiles), None)
+            yield Observation("Enlarged tiles", self._tiles.standing(tile), None)
         for source, shown in self._answers.get(claim["claim_id"], ()):
             truth = 1 - shown if kind.denies and _known(shown) else shown
             yield _answer(source.capitalize(), truth)
@@ -94,7 +97,7 @@ class Witness:
         if calibration is None:
             return Observation("Detector", figure, None)
         if calibration.fitted and thing:
-            return Observation("Detector", f"{_standing(score, self._scores)} ({figure})", None)
+            return Observation("Detector", f"{self._scores.standing(score)} ({figure})", None)
         if score < calibration.claim:
             return Observation("Detector", f"rejects it ({figure})", "false")
         if score < calibration.doubt:
@@ -106,17 +109,30 @@ def _known(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
-def _ordered(values: pl.Series) -> pl.Series:
-    return values.filter(values.is_finite()).sort()
+class _Ranks:
+    """Where a few values stand among all those of some tables of one column."""
+
+    def __init__(self, values: pl.Series, tables: Iterable[pl.DataFrame]) -> None:
+        self._values = _ordered(values)
+        self._below, self._above = np.zeros((2, len(self._values)), np.int64)
+        self._all = 0
+        for table in tables if len(self._values) else ():
+            others = _ordered(table.to_series())
+            self._below += others.searchsorted(self._values, "left")
+            self._above += len(others) - others.searchsorted(self._values, "right")
+            self._all += len(others)
+
+    def standing(self, value: float) -> str:
+        place = self._values.searchsorted(value)
+        below, above = int(self._below[place]), int(self._above[place])
+        if above == below:
+            return "as clear as most things"
+        word = "fainter" if above > below else "clearer"
+        return f"{word} than {percent(max(above, below) / self._all)} of things"
 
 
-def _standing(value: float, ordered: pl.Series) -> str:
-    below = ordered.search_sorted(value, "left")
-    above = len(ordered) - ordered.search_sorted(value, "right")
-    if above == below:
-        return "as clear as most things"
-    word = "fainter" if above > below else "clearer"
-    return f"{word} than {percent(max(above, below) / len(ordered))} of things"
+def _ordered(values: pl.Series) -> np.ndarray:
+    return np.sort(values.filter(values.is_finite()).to_numpy())
 
 
 def _answer(source: str, truth: float | None) -> Observation:

@@ -62,11 +62,11 @@ def chance_of(row: dict[str, Any]) -> int | None:
 class Finder:
     """Turns the claims of some rows into findings."""
 
-    def __init__(self, run: Run, rows: pl.Expr) -> None:
+    def __init__(self, run: Run, rows: pl.Expr, claims: pl.DataFrame) -> None:
         sampled = run.answers.filter(rows, purpose="sample")
         self._sampled = set(sampled.select("sample_id", "concept").rows())
         self._standing = [pattern.id for pattern in run.patterns if pattern.status != "dismissed"]
-        self._witness = Witness(run, rows)
+        self._witness = Witness(run, rows, claims)
 
     def among(self, claims: Iterable[Claim]) -> list[Finding]:
         """For the claims of one row, each with its `VERDICT`. The likeliest false come first."""

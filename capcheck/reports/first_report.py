@@ -13,6 +13,7 @@ from capcheck.core.files import write_atomic
 from capcheck.reports.html import page
 from capcheck.reports.thumbnails import Thumbnails
 from capcheck.runs.folder import FIRST_REPORT, REPORT, TABLES, Run, conformed
+from capcheck.runs.parts import count_rows
 from capcheck.runs.record import ReviewSample, RunRecord
 
 # Updates take at most this share of the audit's time, and come no more often than this.
@@ -60,7 +61,7 @@ class _FirstReport:
         run = _Unsaved(self._path.parent, work.record, work.tables)
         pictures = self._thumbnails.of(run, any_size=True) if self._thumbnails else {}
         run.record.review_sample = ReviewSample()  # decisions on this page would be lost
-        judged = run.claims["judge"].count()
+        judged = count_rows(run, "claims", pl.col("judge").is_not_null())
         write_atomic(self._path, page(run, pictures, "first_report.html.j2", judged=judged))
 
 
@@ -69,6 +70,6 @@ class _Unsaved(Run):
         self.path, self._tables = path, tables
         self.record = record.model_copy(update={"complete": False})
 
-    def _table(self, name: str) -> pl.DataFrame:
+    def _scan(self, name: str) -> pl.LazyFrame:
         schema = TABLES[name]
-        return conformed(self._tables.get(name, schema.to_frame()), schema).cast(schema)
+        return conformed(self._tables.get(name, schema.to_frame()).lazy(), schema).cast(schema)

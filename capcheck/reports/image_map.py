@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -37,13 +38,18 @@ class ImageMap:
 def image_map(run: Run, browsed: Collection[str]) -> ImageMap | None:
     """`browsed` holds the keys of the images whose captions the page has already."""
     placed = shown_points(run).select("image_key", x=_spread("x", WIDTH), y=_spread("y", HEIGHT))
-    samples = run.samples.filter(pl.col("image_key").is_in(placed["image_key"].implode()))
-    if samples.is_empty() or len(placed) < FEWEST_POINTS:
+    if len(placed) < FEWEST_POINTS:
         return None
     # Without a judge nothing can be confirmed, and suspicions are all that there is to show.
     standing = [pattern for pattern in run.patterns if pattern.status != "dismissed"]
     series = (run.confirmed if "judge" in run.record.models else standing)[:MOST_SERIES]
-    images = placed.join(_by_image(samples, series), on="image_key")
+    own = pl.col("image_key").is_in(placed["image_key"].implode())
+    columns = ["image_key", "id", "caption", "status", "patterns"]
+    tables = run.slices("samples", *columns, _rank(series), where=own)
+    described = reduce(lambda a, b: _by_image(pl.concat([a, b])), map(_by_image, tables))
+    if described.is_empty():
+        return None
+    images = placed.join(described, on="image_key")
     room = CAPTIONS_BYTES // max(1, sum(key not in browsed for key in images["image_key"]))
     points = []
     # The later a mark is drawn, the less can cover it.
@@ -58,17 +64,20 @@ def image_map(run: Run, browsed: Collection[str]) -> ImageMap | None:
     return ImageMap(run.map_method, series, points)
 
 
-def _by_image(samples: pl.DataFrame, series: list[Pattern]) -> pl.DataFrame:
+def _by_image(samples: pl.DataFrame) -> pl.DataFrame:
     """For each image, the patterns of all its rows, and the row that has the most to show."""
+    patterns = pl.col("patterns").explode().unique()
+    ordered = samples.sort("rank", maintain_order=True)
+    return ordered.group_by("image_key").agg(
+        pl.first("id", "caption", "status"), patterns, pl.first("rank")
+    )
+
+
+def _rank(series: list[Pattern]) -> pl.Expr:
     members = [pl.col("patterns").list.contains(pattern.id) for pattern in series]
     members += [pl.col("status") == status for status in STATUSES]
     rank = pl.coalesce(pl.when(member).then(index) for index, member in enumerate(members))
-    return (
-        samples.with_columns(rank=rank)
-        .sort("rank", maintain_order=True)
-        .group_by("image_key")
-        .agg(pl.first("id", "caption", "status", "rank"), pl.col("patterns").explode())
-    )
+    return rank.alias("rank")
 
 
 def _spread(axis: str, length: int) -> pl.Expr:

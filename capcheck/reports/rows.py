@@ -18,6 +18,7 @@ from capcheck.reports.pictures import Album
 from capcheck.reports.selection import drawn_rows, gallery, shown_rows
 from capcheck.reports.words import shorten
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import select
 
 BROWSER_BYTES = 2_200_000
 CAPTION_CHARACTERS = 4_000
@@ -46,10 +47,10 @@ class Rows:
         chosen = pl.col("sample_id").is_in(samples["id"].implode())
         self._samples: dict[str, Row] = {row["id"]: row for row in samples.to_dicts()}
         self._claims: dict[str, list[Row]] = defaultdict(list)
-        claims = run.claims.filter(chosen).with_columns(VERDICT).sort("start", "end")
-        for claim in claims.iter_rows(named=True):
+        claims = select(run, "claims", chosen)
+        for claim in claims.with_columns(VERDICT).sort("start", "end").iter_rows(named=True):
             self._claims[claim["sample_id"]].append(claim)
-        self._finder = Finder(run, chosen)
+        self._finder = Finder(run, chosen, claims)
         self._drawn = set(drawn_rows(run))
 
     def galleries(self, pattern: Pattern, album: Album) -> dict[str, list[Exhibit]]:

@@ -8,6 +8,7 @@ import polars as pl
 from capcheck.core.findings import Pattern
 from capcheck.runs.folder import Run
 from capcheck.runs.groups import memberships
+from capcheck.runs.parts import select, tally
 from capcheck.runs.review import among
 
 # With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
@@ -55,23 +56,34 @@ def gallery(pattern: Pattern) -> Gallery:
 def drawn_rows(run: Run) -> pl.Series:
     """The ids of the rows that hold the random sample to review."""
     drawn = run.record.review_sample
-    claimed = run.claims.filter(among("claim_id", drawn.claims))["sample_id"].to_list()
-    return run.samples.filter(among("id", [*claimed, *drawn.samples]))["id"]
+    claimed = select(run, "claims", among("claim_id", drawn.claims), "sample_id")["sample_id"]
+    return select(run, "samples", among("id", [*claimed, *drawn.samples]), "id")["id"]
 
 
 def shown_rows(run: Run) -> pl.DataFrame:
     """Samples with their `position` in the dataset, the most needed first."""
-    samples = run.samples.with_row_index("position")
+    drawn, start = drawn_rows(run), 0
+    # A row that is among the first of its kind in the whole run is so in any part that holds it.
+    leading: list[pl.DataFrame] = []
+    for table in run.slices("samples"):
+        samples = pl.concat([*leading, table.with_row_index("position", start)])
+        positions = _most_needed(run, samples, drawn).to_frame()
+        leading = [positions.join(samples, on="position", maintain_order="left")]
+        start += len(table)
+    return leading[0].head(max(MOST_ROWS, len(drawn)))
+
+
+def _most_needed(run: Run, samples: pl.DataFrame, drawn: pl.Series) -> pl.Series:
+    """The positions of the first rows of each kind."""
     # An image's key is a hash of its bytes, so this order is both random and repeatable.
     rows = samples.drop("caption", "image").sort("image_key", "position", nulls_last=True)
     flagged, passed, unscored = (
         rows.filter(status=status) for status in ("flagged", "passed", "unscored")
     )
     judged = run.answers.filter(purpose="sample")["sample_id"]
-    drawn = rows.filter(pl.col("id").is_in(drawn_rows(run).implode()))
     broken = rows.filter(pl.col("defects").list.len() > 0).explode("defects")
     groups = [
-        drawn,
+        rows.filter(pl.col("id").is_in(drawn.implode())),
         _in_galleries(run, rows).head(GALLERY_ROWS),
         _in_turn(_in_patterns(run, rows), pl.col("patterns")).head(PATTERN_ROWS),
         _in_turn(broken, pl.col("defects")).head(DEFECT_ROWS),
@@ -84,14 +96,13 @@ def shown_rows(run: Run) -> pl.DataFrame:
         rows.filter(pl.col("id").is_in(judged.implode())).head(JUDGED_ROWS),
         *(group.head(MOST_ROWS) for group in (flagged, passed, unscored)),
     ]
-    positions = pl.concat([group["position"] for group in groups]).unique(maintain_order=True)
-    return samples[positions.head(max(MOST_ROWS, len(drawn)))]
+    return pl.concat([group["position"] for group in groups]).unique(maintain_order=True)
 
 
 def ranked_causes(run: Run) -> list[tuple[str, int]]:
     """Why rows are unscored, and how many for each cause, the commonest first."""
-    causes = run.samples.filter(status="unscored").group_by(CAUSE).len()
-    return causes.sort("len", "reason", descending=[True, False]).rows()
+    tables = run.slices("samples", CAUSE, where=pl.col("status") == "unscored")
+    return list(tally(table.to_series() for table in tables).items())
 
 
 def shown_points(run: Run) -> pl.DataFrame:

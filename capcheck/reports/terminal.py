@@ -9,7 +9,8 @@ from capcheck.reports.groups import groupings, ranking_table
 from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
 from capcheck.reports.tables import Table, print_tables
 from capcheck.reports.words import count, pattern_name, pattern_sentence, percent, percent_range
-from capcheck.runs.folder import Run, count_defects
+from capcheck.runs.folder import Run
+from capcheck.runs.parts import count_defects, count_rows, parts, tally
 from capcheck.runs.ranking import distinct_claims
 
 MOST_PATTERNS = 5
@@ -57,18 +58,19 @@ def _counts(run: Run) -> Iterator[str]:
         listed = ", ".join(f"{cause} ({rows:,})" for cause, rows in causes[:MOST_CAUSES])
         yield f"Unscored: {listed}{' and other causes' if len(causes) > MOST_CAUSES else ''}."
     if share := run.record.unchecked_text_share:
-        rows = count(len(run.samples.filter(PARTLY_CHECKED)), "caption")
+        rows = count(count_rows(run, "samples", PARTLY_CHECKED), "caption")
         yield f"Nothing checked {percent(share)} of the scored captions' text, in {rows}."
 
 
 def _defects(run: Run) -> Iterator[str]:
-    if defects := count_defects(run.samples):
+    if defects := count_defects(run):
         yield f"Broken captions: {', '.join(f'{name} ({n:,})' for name, n in defects.items())}."
 
 
 def _shares(run: Run) -> Iterator[str]:
     if share := run.false_claim_share:
-        verdicts = Counter(distinct_claims(run.claims, "verdict")["verdict"])
+        own = parts(run, ["id"], ["concept", "kind", "p_false", "verdict"])
+        verdicts = Counter(tally(distinct_claims(one.claims, "verdict")["verdict"] for one in own))
         yield (
             f"{count(verdicts.total(), 'claim')}: {verdicts['supported']:,} supported, "
             f"{verdicts['unsupported']:,} unsupported, {verdicts['unchecked']:,} uncertain."

@@ -15,6 +15,8 @@ from capcheck.datasets.images import decode_image
 from capcheck.reports import pictures
 from capcheck.reports.selection import drawn_rows, shown_points, shown_rows
 from capcheck.runs.folder import THUMBNAILS, Run
+from capcheck.runs.parts import select
+from capcheck.runs.review import among
 
 SCHEMA = pl.Schema({"image_key": pl.String(), "webp": pl.Binary()})
 # Base64 adds a third, so these take at most 11.6 MB of the page.
@@ -101,7 +103,7 @@ def _distinct(samples: pl.DataFrame) -> pl.DataFrame:
 
 
 def _images_of(run: Run, table: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    samples = run.samples.filter(pl.col("id").is_in(table["sample_id"].implode()))
+    samples = select(run, "samples", among("id", table["sample_id"]), "image_key", "image")
     return _distinct(samples).join(known, on="image_key", how="anti").sort("image_key")
 
 

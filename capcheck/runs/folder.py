@@ -2,8 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -39,6 +42,10 @@ TABLES = {
 ESSENTIAL = ("id", "status", "claim_id", "sample_id", "verdict")
 # Runs that do not record their map's method used UMAP from this many images up, and PCA below.
 UNRECORDED_UMAP_IMAGES = 200
+# Of a table that is read slice by slice. One that is no longer is read once, and kept.
+SLICE_ROWS = 100_000
+
+Table = TypeVar("Table", pl.DataFrame, pl.LazyFrame)
 
 
 class Run:
@@ -116,37 +123,67 @@ class Run:
     @cached_property
     def observations(self) -> pl.DataFrame:
         """Empty for a run from before claims had probabilities."""
-        return self._table("observations") if self.record.cuts else OBSERVATIONS.to_frame()
+        return self._table("observations")
+
+    def size(self, table: str) -> int:
+        """The length of "samples", "claims" or "observations", without reading it."""
+        if table not in self._sizes:
+            with self._reading(table):
+                self._sizes[table] = self._scan(table).select(pl.len()).collect().item()
+        return self._sizes[table]
+
+    def slices(
+        self, table: str, *columns: str | pl.Expr, where: pl.Expr | bool = True
+    ) -> Iterator[pl.DataFrame]:
+        """One of those tables in order, in one piece at least, and never much of it at once.
+
+        Each piece has the rows that meet `where`, and the `columns` if any are given.
+        """
+        size = self.size(table)
+        for start in range(0, max(size, 1), SLICE_ROWS):
+            with self._reading(table):
+                rows = self._scan(table) if size > SLICE_ROWS else getattr(self, table).lazy()
+                rows = rows.slice(start, SLICE_ROWS).filter(where)
+                found = rows.select(columns or pl.all()).collect()
+            yield found
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return {}
 
     def _table(self, name: str) -> pl.DataFrame:
-        if not self.finished:
-            return pl.DataFrame(schema=TABLES[name])
-        path = self.path / f"{name}.parquet"
+        with self._reading(name):
+            return self._scan(name).collect()
+
+    def _scan(self, name: str) -> pl.LazyFrame:
+        if not self.finished or (name == "observations" and not self.record.cuts):
+            return pl.LazyFrame(schema=TABLES[name])
+        return conformed(pl.scan_parquet(self.path / f"{name}.parquet", glob=False), TABLES[name])
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
         try:
-            return conformed(pl.read_parquet(path, glob=False), TABLES[name])
+            yield
         except (OSError, pl.exceptions.PolarsError) as error:
             raise CapcheckError(
-                f"{path} is missing or damaged. Run the audit again to rebuild it."
+                f"{self.path / name}.parquet is missing or damaged. Run the audit again to "
+                "rebuild it."
             ) from error
 
     def _repr_html_(self) -> str:
-        return run_card(self.record, self.samples, self.report)
+        flagged = self.slices("samples", where=pl.col("status") == "flagged")
+        return run_card(self.record, flagged, self.report)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.counts}, {len(self.confirmed)} confirmed patterns>"
 
 
-def conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+def conformed(table: Table, schema: pl.Schema) -> Table:
     """The schema's columns, in its order. One that the table lacks is null."""
-    lacking = [name for name in schema if name not in table and name not in ESSENTIAL]
+    present = table.collect_schema()
+    lacking = [name for name in schema if name not in present and name not in ESSENTIAL]
     filled = table.with_columns(pl.lit(None, schema[name]).alias(name) for name in lacking)
     return filled.select(schema.names())
-
-
-def count_defects(samples: pl.DataFrame) -> dict[str, int]:
-    """How many rows have each defect that occurs, the commonest first."""
-    named = samples.filter(pl.col("defects").list.len() > 0)["defects"].explode()
-    return dict(named.value_counts().sort("count", "defects", descending=[True, False]).rows())
 
 
 def read_record(folder: Path) -> RunRecord:

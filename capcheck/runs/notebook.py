@@ -1,7 +1,7 @@
 """How results show in a notebook."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, reduce
 from pathlib import Path
 
 import jinja2
@@ -25,9 +25,13 @@ def card(
     return _template().render(title=title, facts=facts, columns=columns, rows=rows, caption=caption)
 
 
-def run_card(record: RunRecord, samples: pl.DataFrame, report: Path) -> str:
-    counts, flagged = record.counts, samples.filter(status="flagged")
-    worst = flagged.sort("p_false", descending=True, nulls_last=True, maintain_order=True)
+def run_card(record: RunRecord, flagged: Iterable[pl.DataFrame], report: Path) -> str:
+    def worst_of(rows: pl.DataFrame) -> pl.DataFrame:
+        ordered = rows.sort("p_false", descending=True, nulls_last=True, maintain_order=True)
+        return ordered.head(ROWS_SHOWN)
+
+    counts = record.counts
+    worst = reduce(lambda a, b: worst_of(pl.concat([a, b])), map(worst_of, flagged))
     confirmed = [one.summary or one.id for one in record.patterns if one.status == "confirmed"]
     return card(
         f"{counts.rows:,} rows: {counts.passed:,} passed, {counts.flagged:,} flagged, "
@@ -41,7 +45,7 @@ def run_card(record: RunRecord, samples: pl.DataFrame, report: Path) -> str:
             "Report": str(report),
         },
         ("Flagged row", "Caption", "Reason"),
-        worst.select("id", "caption", "reason").head(ROWS_SHOWN).rows(),
+        worst.select("id", "caption", "reason").rows(),
     )
 
 

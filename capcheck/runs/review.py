@@ -1,9 +1,10 @@
 """A person's decisions on a run's findings, and the findings that stand after them."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -13,7 +14,8 @@ from capcheck.core.errors import CapcheckError
 from capcheck.core.files import read_text
 from capcheck.core.findings import Pattern, Tally
 from capcheck.runs.folder import Run
-from capcheck.runs.record import UNSEEN
+from capcheck.runs.parts import Part, parts, select
+from capcheck.runs.record import CLAIMS, SAMPLES, UNSEEN
 from capcheck.runs.reviewed_patterns import REVIEWER, confirmed_by_sample
 
 FORMAT = 1
@@ -70,7 +72,7 @@ class Review(BaseModel):
 
 @dataclass(frozen=True)
 class Findings:
-    """A run's rows, claims and patterns as they stand."""
+    """A run's patterns, and its rows and claims or a part of them, as they stand."""
 
     samples: pl.DataFrame
     """With a column `whole`: flagged for something that no cut or mending can fix."""
@@ -155,23 +157,67 @@ def read_review(path: str | os.PathLike[str], *runs: Run) -> Review:
 
 
 def _unknown(review: Review, run: Run) -> list[str]:
-    known: dict[Target, pl.Series] = {
-        "sample": run.samples["id"],
-        "claim": run.claims["claim_id"],
-        "pattern": pl.Series([pattern.id for pattern in run.patterns], dtype=pl.String),
+    def found(target: Target, table: str, column: str) -> Collection[str]:
+        ids = review.ids(target)
+        return set(select(run, table, among(column, ids), column)[column]) if ids else ()
+
+    known: dict[Target, Collection[str]] = {
+        "sample": found("sample", "samples", "id"),
+        "claim": found("claim", "claims", "claim_id"),
+        "pattern": [pattern.id for pattern in run.patterns],
     }
-    unknown = []
-    for target, ids in known.items():
-        named = pl.Series(review.ids(target), dtype=pl.String)
-        unknown += [f"{target} {key!r}" for key in named.filter(~named.is_in(ids.implode()))]
-    return unknown
+    return [
+        f"{target} {key!r}"
+        for target, ids in known.items()
+        for key in review.ids(target)
+        if key not in ids
+    ]
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A run after a review, if there is one. What stands of a row depends on no other row."""
+
+    run: Run
+    review: Review | None = None
+
+    @cached_property
+    def outline(self) -> Findings:
+        """The patterns, and no row."""
+        return self.of(Part(SAMPLES.to_frame(), CLAIMS.to_frame()))
+
+    def parts(self) -> Iterator[Findings]:
+        return map(self.of, parts(self.run))
+
+    def of(self, part: Part) -> Findings:
+        """Apply decisions on patterns, then claims, then samples, so that the narrowest wins."""
+        found, review = _as_audited(self.run, part), self.review
+        if review is None:
+            return found
+        original = found.samples.filter(pl.col("status") != "unscored")
+        found = _decide_patterns(found, review, self._sampled)
+        true, false = (
+            part.claims.filter(review.says("claim", end))["claim_id"] for end in (False, True)
+        )
+        found = found._settle(among("claim_id", true), among("claim_id", false))
+        return _decide_samples(found, original, review)
+
+    @cached_property
+    def _sampled(self) -> dict[str, Pattern]:
+        assert self.review is not None
+        false, true = (self.review.says("claim", end) for end in (True, False))
+        return confirmed_by_sample(self.run, false, true)
 
 
 def findings_of(run: Run, review: Review | None = None) -> Findings:
-    """Apply decisions on patterns, then claims, then samples, so that the narrowest wins."""
+    """Of a run that fits in memory."""
+    return Reviewed(run, review).of(Part(run.samples, run.claims))
+
+
+def _as_audited(run: Run, part: Part) -> Findings:
     calibration = run.record.calibration
     low = (pl.col("score") < calibration.caption).fill_null(False) if calibration else False
-    claims = run.claims.lazy()
+    claims = part.claims.lazy()
     # Once mended, these would be unscored, or as wrong as before.
     beyond_mending = BROKEN & (
         pl.col("score").is_null()
@@ -181,17 +227,7 @@ def findings_of(run: Run, review: Review | None = None) -> Findings:
         | pl.col("defects").list.contains("boilerplate")
     )
     whole = FLAGGED & (~(_of_rows(claims.filter(UNSUPPORTED)) | BROKEN) | low | beyond_mending)
-    found = Findings(run.samples.with_columns(whole=whole), claims, run.patterns)
-    if review is None:
-        return found
-    original = found.samples.filter(pl.col("status") != "unscored")
-    sampled = confirmed_by_sample(run, review.says("claim", True), review.says("claim", False))
-    found = _decide_patterns(found, review, sampled)
-    true, false = (
-        run.claims.filter(review.says("claim", end))["claim_id"] for end in (False, True)
-    )
-    found = found._settle(among("claim_id", true), among("claim_id", false))
-    return _decide_samples(found, original, review)
+    return Findings(part.samples.with_columns(whole=whole), claims, run.patterns)
 
 
 def _decide_patterns(found: Findings, review: Review, sampled: dict[str, Pattern]) -> Findings:

@@ -4,6 +4,7 @@ import polars as pl
 
 from capcheck.core.findings import Pattern, Tally
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import select
 
 REVIEWER = "reviewer"
 # Several patterns are tested on one sample, so each test is strict.
@@ -21,11 +22,13 @@ def confirmed_by_sample(run: Run, false: pl.Expr, true: pl.Expr) -> dict[str, Pa
     from scipy.special import bdtrc
 
     drawn = pl.DataFrame({"claim_id": run.record.review_sample.claims})
+    claims = select(run, "claims", pl.col("claim_id").is_in(drawn["claim_id"].implode()))
+    rows = select(run, "samples", pl.col("id").is_in(claims["sample_id"].implode()))
     decided = (
-        drawn.join(run.claims, on="claim_id", maintain_order="left")
+        drawn.join(claims, on="claim_id", maintain_order="left")
         .filter((~(false | true)).cum_sum() == 0)
         .select("sample_id", "patterns", false=false)
-        .join(run.samples.select("image_key", sample_id="id"), "sample_id", maintain_order="left")
+        .join(rows.select("image_key", sample_id="id"), "sample_id", maintain_order="left")
     )
     found = {}
     for pattern in suspected:

@@ -1,5 +1,6 @@
 """The false shares that a person's decisions on the run's random sample give."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import parts
 from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.review import BROKEN, Review, among
 from capcheck.stats.prediction_powered import prediction_powered
@@ -35,7 +37,8 @@ def false_share(run: Run, review: Review | None = None) -> Share:
     drawn = run.record.review_sample.samples
     if review is None or not drawn:
         return Share(run.false_share)
-    captions = with_checked_claim(run.samples, run.claims)
+    own = parts(run, ["status", "defects", "p_false"], ["p_false"])
+    captions = (with_checked_claim(*part) for part in own)
     return _reviewed(captions, "sample", "id", drawn, review) or Share(run.false_share)
 
 
@@ -43,18 +46,25 @@ def false_claim_share(run: Run, review: Review | None = None) -> Share:
     drawn = run.record.review_sample.claims
     if review is None or not drawn:
         return Share(run.false_claim_share)
-    distinct = distinct_claims(run.claims, "claim_id", "verdict")
+    own = parts(run, ["id"], ["concept", "kind", "p_false", "claim_id", "verdict"])
+    distinct = (distinct_claims(part.claims, "claim_id", "verdict") for part in own)
     return _reviewed(distinct, "claim", "claim_id", drawn, review) or Share(run.false_claim_share)
 
 
 def _reviewed(
-    table: pl.DataFrame,
+    tables: Iterable[pl.DataFrame],
     target: Literal["sample", "claim"],
     column: str,
     drawn: list[str],
     review: Review,
 ) -> Share | None:
     """Only the decisions before the first gap count: people skip the hard ones, which err most."""
+    if len(review.ids(target)) < FEWEST_DECISIONS:
+        return None
+    found, total, size = [], 0.0, 0
+    for table in tables:
+        found.append(table.filter(among(column, drawn)))
+        total, size = total + float(table["p_false"].sum()), size + table["p_false"].count()
     # A verdict on a flag for a defect says nothing of whether the caption is true.
     spoken = among(column, [*review.ids(target, "true"), *review.ids(target, "false")])
     mute = BROKEN & ~spoken if target == "sample" else pl.lit(False)
@@ -67,10 +77,10 @@ def _reviewed(
         .then(0)
     )
     order = pl.DataFrame({column: drawn}, {column: pl.String})
-    sample = order.join(table, on=column, maintain_order="left").select("p_false", false=false)
+    sample = order.join(pl.concat(found), on=column, maintain_order="left")
+    sample = sample.select("p_false", false=false)
     decided = sample.filter(pl.col("false").is_null().cum_sum() == 0)
     if len(decided) < FEWEST_DECISIONS:
         return None
-    overall = float(table["p_false"].drop_nulls().to_numpy().mean())
     labels, predicted = decided["false"].to_numpy(), decided["p_false"].to_numpy()
-    return Share(prediction_powered(labels, predicted, overall), len(decided))
+    return Share(prediction_powered(labels, predicted, total / size), len(decided))

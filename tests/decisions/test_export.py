@@ -260,7 +260,7 @@ def test_a_full_disk_leaves_nothing(data, tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     run = audited(data)
-    monkeypatch.setattr("capcheck.decisions.export.clean_copy._write_books", full)
+    monkeypatch.setattr("capcheck.decisions.export.clean_copy._move_files", full)
     with pytest.raises(CapcheckError, match="No space left"):
         export(run, tmp_path / "out")
     assert not list(tmp_path.glob("*out*"))
@@ -271,7 +271,7 @@ def test_a_killed_export_leaves_no_copy_and_a_rerun_completes(data, tmp_path):
     script = (
         "import os, sys; from importlib import import_module;"
         "module = import_module('capcheck.decisions.export.clean_copy');"
-        "module._write_books = lambda *_: os._exit(9);"
+        "module._move_files = lambda *_: os._exit(9);"
         "import_module('capcheck').export(*sys.argv[1:], drop='patterns')"
     )
     assert subprocess.run([sys.executable, "-c", script, run.path, out]).returncode == 9

@@ -39,7 +39,8 @@ def describe(copy: Copy, sources: Iterable[Source]) -> None:
         order = shards(storage.list_folder(folder)) or []
         state["_data_files"] = [{"filename": name} for name in order if name in names]
         # With the source's, `datasets` would take what it cached of the source for the copy's.
-        state["_fingerprint"] = digest(str(state), json.dumps(dict(copy.keep)))[:16]
+        kept_rows = sum(int(digest(json.dumps(row)), 16) for row in copy.keep.items())
+        state["_fingerprint"] = digest(str(state), kept_rows)[:16]
         info = {key: value for key, value in _read(folder, INFO).items() if key not in _SIZES}
         _write(copy, posixpath.join(home, STATE), state)
         _write(copy, posixpath.join(home, INFO), info)

@@ -13,7 +13,8 @@ from capcheck.decisions.compare.changed_rows import ChangedRows, changed_rows
 from capcheck.decisions.compare.judge_agreement import JudgeAgreement, judge_agreement
 from capcheck.decisions.compare.ranked_runs import rank_runs
 from capcheck.decisions.gate.rules import interrupted, same_detector
-from capcheck.runs.folder import Run, count_defects
+from capcheck.runs.folder import Run
+from capcheck.runs.parts import count_defects, has_defect_lists
 from capcheck.runs.review import RunLike, as_run, read_review
 from capcheck.stats.intervals import wilson
 
@@ -105,10 +106,9 @@ def _shares(a: Run, b: Run) -> list[ShareChange]:
 
 def _defects(a: Run, b: Run) -> list[ShareChange]:
     def share(run: Run, rows: int) -> Interval | None:
-        """A released run did not look for them."""
-        return None if run.samples["defects"].is_null().all() else wilson(rows, run.counts.rows)
+        return wilson(rows, run.counts.rows) if has_defect_lists(run) else None
 
-    in_a, in_b = count_defects(a.samples), count_defects(b.samples)
+    in_a, in_b = count_defects(a), count_defects(b)
     return [
         _share(name, share(a, in_a.get(name, 0)), share(b, in_b.get(name, 0)), True)
         for name in in_b | in_a

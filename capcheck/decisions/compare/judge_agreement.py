@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from capcheck.claims.kinds import columns
 from capcheck.core.findings import Interval
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import select
 from capcheck.runs.review import Review, among
 from capcheck.stats.intervals import wilson
 from capcheck.stats.metrics import kappa
@@ -95,28 +96,34 @@ def _truth(review: Review | None, *runs: Run) -> pl.DataFrame:
     if review is None:
         return pl.DataFrame(schema={**dict.fromkeys(QUESTION, pl.String()), "shown": pl.Boolean()})
     run = next(run for run in runs if review.is_of(run))
-    true_captions = run.samples.filter(review.says("sample", False))
+    true_captions = select(run, "samples", review.says("sample", False), "id")
     true = (
         pl.when(review.says("claim", True))
         .then(False)
         .when(review.says("claim", False) | among("sample_id", true_captions["id"].to_list()))
         .then(True)
     )
+    claims = select(run, "claims", true.is_not_null())
     return (
-        run.claims.with_columns(shown=true != columns.denies())
+        claims.with_columns(shown=true != columns.denies())
         .drop_nulls("shown")
-        .join(run.samples.select("image_key", sample_id="id"), on="sample_id")
+        .join(_rows_of(run, claims, "image_key"), on="sample_id")
         .select(*QUESTION, "shown")
         .unique()
         .unique(QUESTION, keep="none")
     )
 
 
+def _rows_of(run: Run, table: pl.DataFrame, column: str) -> pl.DataFrame:
+    own = among("id", table["sample_id"])
+    return select(run, "samples", own, pl.col("id").alias("sample_id"), column)
+
+
 def _disagreements(answers: pl.DataFrame, run_a: Run) -> list[Disagreement]:
     gap = (pl.col("probability") - pl.col("probability_b")).abs()
     rows = (
         answers.filter(pl.col("yes") != pl.col("yes_b"))
-        .join(run_a.samples.select("caption", sample_id="id"), on="sample_id", how="left")
+        .join(_rows_of(run_a, answers, "caption"), on="sample_id", how="left")
         .sort(-gap, "sample_id", "concept")
         .rename({"probability": "probability_a", "reason": "reason_a"})
     )

@@ -1,10 +1,11 @@
 """Runs in order of their captions' accuracy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from capcheck.core.groups import Ranking
 from capcheck.decisions.gate.rules import same_detector
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import parts
 from capcheck.runs.ranking import Entrant, distinct_claims, rank
 
 
@@ -15,12 +16,17 @@ def rank_runs(runs: Sequence[Run]) -> tuple[Ranking | None, list[str]]:
     elif not all(same_detector(runs[0], run) for run in runs):
         why = "they had different detectors or thresholds"
     else:
-        entrants: dict[str, Entrant] = {}
+        named: dict[str, Run] = {}
         for place, run in enumerate(runs, 1):
-            name = f"{run.path} ({place})" if str(run.path) in entrants else str(run.path)
-            entrants[name] = Entrant.of(run.samples, distinct_claims(run.claims))
-        return rank(list(entrants), [entrants]), _caveats(runs)
+            named[f"{run.path} ({place})" if str(run.path) in named else str(run.path)] = run
+        return rank(list(named), _entrants(named)), _caveats(runs)
     return None, [f"The runs are not ranked: {why}."] if runs[2:] else []
+
+
+def _entrants(runs: Mapping[str, Run]) -> Iterator[dict[str, Entrant]]:
+    for name, run in runs.items():
+        for samples, claims in parts(run, ["status", "image_key"], ["concept", "kind", "p_false"]):
+            yield {name: Entrant.of(samples, distinct_claims(claims))}
 
 
 def _caveats(runs: Sequence[Run]) -> list[str]:

@@ -1,14 +1,17 @@
 """The dataset that a run audited, opened again and checked to be the same."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.core.progress import track
 from capcheck.core.text import digest
 from capcheck.core.types import Sample
 from capcheck.datasets import Dataset, ReadOptions, open_dataset
+from capcheck.datasets.disk_map import DiskMap
 from capcheck.datasets.layouts.captions import LIST_MARKERS, without_markers
 from capcheck.runs.folder import Run
 
@@ -42,8 +45,7 @@ def check_fingerprints(run: Run, dataset: Dataset) -> None:
 
 def check_rows(run: Run, dataset: Dataset) -> None:
     """Every checked row must still hold the caption and the very image that the models saw."""
-    audited = run.samples.select("id", "status", "caption", "image_key").iter_rows()
-    waiting = {key: rest for key, *rest in audited}
+    waiting = _Waiting(run)
     sample: Sample
 
     @lru_cache(REMEMBERED_IMAGES)
@@ -53,19 +55,45 @@ def check_rows(run: Run, dataset: Dataset) -> None:
         except BadImage:
             return None
 
-    with track("Checking the source", len(waiting)) as advance:
+    with track("Checking the source", run.size("samples")) as advance:
         for sample in dataset.samples():
-            if sample.id not in waiting:
+            if (row := waiting.pop(sample.id)) is None:
                 raise _changed(f"row {sample.id} is new")
-            status, caption, image_key = waiting.pop(sample.id)
-            if status != "unscored" and sample.caption not in (caption, _bare(caption)):
+            status, caption, image_key = row
+            if status != "unscored" and caption != sample.caption != _bare(caption):
                 raise _changed(f"the caption of row {sample.id} has changed")
             if status != "unscored" and key_of(sample.image) != image_key:
                 raise _changed(f"the image {sample.image} has changed or is gone")
             advance(1)
     # A copy never has an unscored row, and earlier runs have one for each mask.
-    if gone := [key for key, (status, *_) in waiting.items() if status != "unscored"]:
-        raise _changed(f"row {gone[0]} is gone")
+    for key, status in waiting.rest():
+        if status != "unscored":
+            raise _changed(f"row {key} is gone")
+
+
+class _Waiting:
+    """The audited rows that were not met yet. Only those that come out of turn are stored."""
+
+    def __init__(self, run: Run) -> None:
+        tables = run.slices("samples", "id", "status", "caption", "image_key")
+        self._ahead = (row for table in tables for row in table.iter_rows())
+        self._passed_over = DiskMap()
+
+    def pop(self, wanted: str) -> Sequence[Any] | None:
+        """The row's status, caption and image key."""
+        if self._passed_over and (stored := self._passed_over.get(wanted)):
+            self._passed_over[wanted] = None
+            return json.loads(stored)
+        for key, *row in self._ahead:
+            if key == wanted:
+                return row
+            self._passed_over[key] = json.dumps(row)
+        return None
+
+    def rest(self) -> Iterator[tuple[str, str]]:
+        """Each one's id and status."""
+        yield from ((key, json.loads(row)[0]) for key, row in self._passed_over.items() if row)
+        yield from (row[:2] for row in self._ahead)
 
 
 def _bare(caption: str) -> str:
@@ -76,7 +104,10 @@ def _bare(caption: str) -> str:
 def unaudited(run: Run) -> Iterator[Sample]:
     if run.record.dataset.selection == "all" or not run.record.dataset.data:
         return
-    audited = set(run.samples["id"])
+    audited = DiskMap()
+    for table in run.slices("samples", "id"):
+        for key in table["id"]:
+            audited[key] = None
     with reopen(run, whole=True) as dataset:
         yield from (sample for sample in dataset.samples() if sample.id not in audited)
 

@@ -1,5 +1,6 @@
 """Of each image's captions that an export would keep, the one that is worth the most."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -7,10 +8,11 @@ import polars as pl
 from capcheck.core.errors import CapcheckError
 from capcheck.core.groups import CAPTION_COLUMN
 from capcheck.datasets import ReadOptions
-from capcheck.decisions.export.row_actions import Entry
+from capcheck.decisions.export.plan import Plan
+from capcheck.decisions.export.row_actions import Entry, Parts, RowActions
 from capcheck.runs.folder import Run
 from capcheck.runs.ranking import distinct_claims
-from capcheck.runs.review import Findings
+from capcheck.runs.spill import Shelves, by_key
 
 BEATEN = "not the image's best"
 # An image is known by its bytes, which are not read for a row without a caption.
@@ -19,41 +21,62 @@ _IMAGE = pl.coalesce(
 )
 
 
-def only_best(entries: list[Entry], run: Run, found: Findings, cut: float | None) -> list[Entry]:
-    """Drop the others. `cut` is the probability from which the repaired entries lost claims."""
+def only_best(plan: Plan) -> Parts:
+    """Drop the others. An image's rows may lie anywhere, so the run is read twice."""
+    run = plan.run
     if run.record.cuts is None:
         raise CapcheckError(
             f"The claims of {run.path} have no probabilities. Audit again to use --best."
         )
     _check_first_column(run)
-    kept = [entry for entry in entries if entry.action != "dropped"]
-    rows = pl.DataFrame(
-        [(entry.id, entry.action == "repaired", entry.status == "passed") for entry in kept],
-        {"id": pl.String, "repaired": pl.Boolean, "passed": pl.Boolean},
-        orient="row",
-    ).join(found.samples.select("id", "score", image=_IMAGE), on="id", maintain_order="left")
-    worth = _worth(rows, distinct_claims(found.claims), run.record.cuts.supported, cut)
-    ranked = rows.join(worth, on="id", how="left", maintain_order="left").sort(
-        pl.col("passed") | pl.col("repaired"),
-        "worth",
-        "score",
-        descending=True,
-        nulls_last=True,
-        maintain_order=True,
+    return _with_losers_dropped(plan, run.record.cuts.supported)
+
+
+def _with_losers_dropped(plan: Plan, even: float) -> Parts:
+    rivals = (
+        _rivals(actions, even).with_columns(part=number)
+        for number, actions in enumerate(plan.parts())
     )
-    best = dict(ranked.select("id", best=pl.col("id").first().over("image")).iter_rows())
-    return [
-        entry
-        if best.get(entry.id, entry.id) == entry.id
-        else replace(
-            entry,
-            action="dropped",
-            reason=f"{BEATEN}: that is {best[entry.id]}",
-            repaired_caption=None,
-            edits=[],
+    with Shelves() as losers:
+        for table in _losers(rivals):
+            losers.put(table, pl.col("part"))
+        for number, actions in enumerate(plan.parts()):
+            best = {key: winner for own in losers.on(number) for key, winner, _ in own.iter_rows()}
+            entries = actions.entries()
+            yield actions, [_beaten(e, best[e.id]) if e.id in best else e for e in entries]
+
+
+def _rivals(actions: RowActions, even: float) -> pl.DataFrame:
+    found = actions.findings
+    action = pl.Series([entry.action for entry in actions.entries()], dtype=pl.String)
+    rows = found.samples.with_row_index("place").with_columns(
+        kept=action != "dropped", repaired=action == "repaired"
+    )
+    worth = _worth(rows, distinct_claims(found.claims), even, actions.cut_above)
+    sound = (pl.col("status") == "passed") | pl.col("repaired")
+    rows = rows.select("id", "image", "image_key", "place", "kept", "score", sound=sound)
+    return rows.join(worth, on="id", how="left")
+
+
+def _losers(rivals: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each one's `id`, the id of its image's `best`, and its `part`."""
+    kept = (
+        rows.with_columns(image=_IMAGE).filter("kept").drop("image_key")
+        for rows in by_key(rivals, "image")
+    )
+    for rows in by_key(kept, "image"):
+        ranked = rows.sort(
+            ["sound", "worth", "score", "part", "place"],
+            descending=[True, True, True, False, False],
+            nulls_last=True,
         )
-        for entry in entries
-    ]
+        paired = ranked.select("id", best=pl.col("id").first().over("image"), part="part")
+        yield paired.filter(pl.col("id") != pl.col("best"))
+
+
+def _beaten(entry: Entry, best: str) -> Entry:
+    reason = f"{BEATEN}: that is {best}"
+    return replace(entry, action="dropped", reason=reason, repaired_caption=None, edits=[])
 
 
 def _worth(

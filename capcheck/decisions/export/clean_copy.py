@@ -1,43 +1,27 @@
 """A clean copy of an audited dataset, with a manifest that accounts for every row."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+import secrets
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
-import polars as pl
-
-from capcheck.claims.repair.cleaning import Cleaner
 from capcheck.core.errors import CapcheckError
+from capcheck.core.progress import track
+from capcheck.datasets.disk_map import DiskMap
 from capcheck.datasets.layouts.sidecar import Sidecars
-from capcheck.datasets.ledger import Ignored
-from capcheck.datasets.names import listed
 from capcheck.decisions.export import audited_data
 from capcheck.decisions.export.best import only_best
+from capcheck.decisions.export.books import BOOKS, MANIFEST, SUMMARY, add_entries, list_left_out
 from capcheck.decisions.export.destination import appearing, check_out
 from capcheck.decisions.export.options import Options
-from capcheck.decisions.export.rewriting import Rewriter, drafts_of, rewritten
-from capcheck.decisions.export.row_actions import Entry, RowActions
-from capcheck.decisions.export.summary import Export, summarize
+from capcheck.decisions.export.plan import Plan
+from capcheck.decisions.export.rewriting import Draft, Rewriter, drafts_of, rewritten
+from capcheck.decisions.export.row_actions import Entry, Parts, RowActions
+from capcheck.decisions.export.summary import Export, Summary
 from capcheck.decisions.export.trade import trades
-from capcheck.decisions.gate.rules import interrupted, name_of
-from capcheck.runs.folder import Run
+from capcheck.decisions.gate.rules import interrupted
+from capcheck.runs.folder import SLICE_ROWS, Run
 from capcheck.runs.record import NEEDS_PROFILE
-from capcheck.runs.review import (
-    Findings,
-    Review,
-    among,
-    findings_of,
-    in_patterns,
-    read_review,
-)
-
-# Hidden, so that loaders which take a whole folder do not read the manifest as data.
-BOOKS = ".capcheck"
-MANIFEST = "manifest.jsonl"
-SUMMARY = "export.json"
-LEFT_OUT = "left_out.jsonl"
 
 
 def clean_copy(
@@ -48,32 +32,32 @@ def clean_copy(
         check_out(out, run)
     elif not options.dry_run:
         raise CapcheckError("Name the folder to write with -o OUT, or preview with --dry-run.")
-    actions, lists = _plan(run, options), options.lists
+    plan, lists = Plan.of(run, options), options.lists
 
     with ExitStack() as stack:
         dataset = stack.enter_context(audited_data.reopen(run)) if run.record.dataset.data else None
         if dataset is not None:
             audited_data.check_fingerprints(run, dataset)
-        entries = list(actions.entries())
-        if options.best:
-            entries = only_best(entries, run, actions.findings, actions.cut_above)
-        # With `best`, a rewrite that saved a row would give its image a second caption.
-        open_ = (entry for entry in entries if not (options.best and entry.action == "dropped"))
-        drafts = [] if options.rewrite is None else drafts_of(open_, actions)
+        parts = only_best(plan) if options.best else ((a, list(a.entries())) for a in plan.parts())
         if options.dry_run or out is None:
-            result = summarize(run, actions, entries, sum(1 for _ in audited_data.unaudited(run)))
-            if options.rewrite is not None:
-                result.notes.append(f"--rewrite would send {len(drafts):,} captions to its model.")
-            return result.model_copy(update={"trades": trades(actions)})
-        rewriter = None
-        if options.rewrite is not None and dataset is not None:
-            rewriter = load_rewriter(options.rewrite)
-            better = rewritten(drafts, actions.cleaner, rewriter, dataset.read_image)
-            entries = [better.get(entry.id, entry) for entry in entries]
-        keep = {e.id: e.repaired_caption for e in entries if e.action != "dropped"}
+            return _preview(plan, options, parts)
+        rewriter = None if options.rewrite is None else load_rewriter(options.rewrite)
+        scratch = stack.enter_context(appearing(out))
+        # The books wait under a name that no file of the dataset has, until the copy is made.
+        (pending := scratch / f".{secrets.token_hex(8)}").mkdir()
+        summary, keep = Summary(plan), DiskMap()
+        for actions, entries in _tracked(parts, run, shown=rewriter is None):
+            if rewriter is not None and dataset is not None:
+                drafts = _drafts(actions, entries, options)
+                better = rewritten(drafts, actions.cleaner, rewriter, dataset.read_image)
+                entries = [better.get(entry.id, entry) for entry in entries]
+            summary.add(actions, entries)
+            add_entries(pending, entries, lists)
+            for entry in () if lists else entries:
+                if entry.action != "dropped":
+                    keep[entry.id] = entry.repaired_caption
         if not keep and not lists:
             raise CapcheckError("No row would be kept, so nothing was written. --dry-run says why.")
-        scratch = stack.enter_context(appearing(out))
         left_out = (
             []
             if dataset is None or lists
@@ -82,34 +66,46 @@ def clean_copy(
         if dataset is not None:
             # After the copy, so that a change made while it was written is caught too.
             audited_data.check_rows(run, dataset)
-        books = Path() if lists else Path(BOOKS)
-        unaudited = _write_books(scratch / books, _with_unaudited(run, entries), lists)
-        result = summarize(run, actions, entries, unaudited)
+        result = summary.result(unaudited=add_entries(pending, _unaudited(run), lists))
         if options.texts_only and result.dropped:
-            dropped = listed([entry.id for entry in entries if entry.action == "dropped"])
+            dropped = summary.named("dropped")
             result.notes.append(f"No text can mend these rows, so remove them yourself: {dropped}.")
         result.rewriter = rewriter.info if rewriter else None
-        result.notes += _list_left_out(scratch / books, left_out)
+        result.notes += list_left_out(pending, left_out)
         # Examples quote false words, and paths would go stale when the folder moves.
         stored = result.model_dump_json(indent=2, exclude={"examples", "trades", "out", "manifest"})
-        (scratch / books / SUMMARY).write_text(stored, encoding="utf-8")
+        (pending / SUMMARY).write_text(stored, encoding="utf-8")
+        books = Path() if lists else Path(BOOKS)
+        _move_files(pending, scratch / books)
     return result.model_copy(update={"out": out, "manifest": out / books / MANIFEST})
 
 
-def _plan(run: Run, options: Options) -> RowActions:
-    decisions = None if options.review is None else read_review(options.review, run)
-    found = findings_of(run, decisions)
-    chosen = _chosen(found, list(options.patterns))
-    return RowActions(
-        found,
-        chosen,
-        options.only_patterns,
-        options.repairs,
-        cleared=_cleared(found, decisions, chosen),
-        cleaner=Cleaner(run.record.settings.get("ignore", ()), options.keep_tags),
-        cut_above=_cut(run, options.cut_above, options.only_patterns) if options.repairs else None,
-        never_drop=options.never_drop,
-    )
+def _preview(plan: Plan, options: Options, parts: Parts) -> Export:
+    summary, drafts = Summary(plan), 0
+    for actions, entries in _tracked(parts, plan.run):
+        summary.add(actions, entries)
+        drafts += 0 if options.rewrite is None else len(_drafts(actions, entries, options))
+    result = summary.result(unaudited=sum(1 for _ in audited_data.unaudited(plan.run)))
+    if options.rewrite is not None:
+        result.notes.append(f"--rewrite would send {drafts:,} captions to its model.")
+    return result.model_copy(update={"trades": trades(plan)})
+
+
+def _tracked(parts: Parts, run: Run, shown: bool = True) -> Parts:
+    """A rewrite shows its own progress."""
+    if not shown or run.counts.rows <= SLICE_ROWS:
+        yield from parts
+        return
+    with track("Deciding the rows", run.counts.rows) as advance:
+        for actions, entries in parts:
+            yield actions, entries
+            advance(len(entries))
+
+
+def _drafts(actions: RowActions, entries: list[Entry], options: Options) -> list[Draft]:
+    """With `best`, a rewrite that saved a row would give its image a second caption."""
+    open_ = (entry for entry in entries if not (options.best and entry.action == "dropped"))
+    return drafts_of(open_, actions)
 
 
 def _check_run(run: Run, options: Options) -> None:
@@ -142,74 +138,14 @@ def _check_run(run: Run, options: Options) -> None:
         )
 
 
-def _cut(run: Run, given: float | None, only_patterns: bool) -> float | None:
-    cuts = run.record.cuts
-    if given is None:
-        return cuts.repair if cuts and not only_patterns else None
-    if cuts is None:
-        raise CapcheckError(
-            f"The claims of {run.path} have no probabilities. Audit again to use --cut-above."
-        )
-    if only_patterns:
-        raise CapcheckError("--cut-above is for all claims. Leave out --pattern and --drop.")
-    return given
-
-
-def _chosen(found: Findings, named: list[str]) -> list[str]:
-    live = {pattern.id: pattern for pattern in found.patterns if pattern.status != "dismissed"}
-    for key in named:
-        if key not in live:
-            choices = ", ".join(f"{p.id} ({name_of(p)})" for p in live.values()) or "none"
-            raise CapcheckError(
-                f"{key} is not a confirmed or suspected pattern. There are: {choices}."
-            )
-    return named or [pattern.id for pattern in found.having("confirmed")]
-
-
-def _cleared(found: Findings, review: Review | None, patterns: list[str]) -> list[str]:
-    """The rows in which the review found every claim of the patterns true."""
-    if review is None:
-        return []
-    decided = among("claim_id", review.ids("claim")) | among("sample_id", review.ids("sample"))
-    true = decided & (pl.col("verdict") == "supported")
-    rows = found.claims.filter(in_patterns(patterns)).group_by("sample_id").agg(true=true.all())
-    whole = set(found.samples.filter("whole")["id"])
-    return [key for key in rows.filter("true").collect()["sample_id"] if key not in whole]
-
-
-def _with_unaudited(run: Run, entries: list[Entry]) -> Iterator[Entry]:
-    yield from entries
+def _unaudited(run: Run) -> Iterator[Entry]:
     reason = f"outside the audit's --{run.record.dataset.selection}"
     for sample in audited_data.unaudited(run):
         yield Entry(sample.id, sample.image, "unaudited", reason=reason)
 
 
-def _write_books(folder: Path, entries: Iterable[Entry], lists: bool) -> int:
-    """Write the manifest, and the lists if wanted. Gives the number of unaudited rows."""
-    folder.mkdir(exist_ok=True)
-    names = [MANIFEST, "keep.jsonl", "drop.jsonl"] if lists else [MANIFEST]
-    unaudited = 0
-    with ExitStack() as stack:
-        files = {n: stack.enter_context((folder / n).open("w", encoding="ascii")) for n in names}
-        for entry in entries:
-            print(json.dumps(asdict(entry)), file=files[MANIFEST])
-            unaudited += entry.action == "unaudited"
-            if not lists or entry.action == "unaudited":
-                continue
-            row = {"id": entry.id, "image": entry.image}
-            if entry.action == "dropped":
-                print(json.dumps({**row, "reason": entry.reason}), file=files["drop.jsonl"])
-            else:
-                caption = entry.repaired_caption or entry.caption
-                print(json.dumps({**row, "caption": caption}), file=files["keep.jsonl"])
-    return unaudited
-
-
-def _list_left_out(folder: Path, left_out: list[Ignored]) -> list[str]:
-    """Write down what the copy lacks besides rows, and give a note of it."""
-    if not left_out:
-        return []
-    lines = (json.dumps(entry._asdict()) + "\n" for entry in left_out)
-    (folder / LEFT_OUT).write_text("".join(lines), encoding="ascii")
-    names = listed([entry.name for entry in left_out])
-    return [f"Not in the copy: {names}. {BOOKS}/{LEFT_OUT} gives each one's reason."]
+def _move_files(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for file in list(source.iterdir()):
+        file.replace(target / file.name)
+    source.rmdir()

@@ -35,14 +35,13 @@ def check_file(out: Path, run: Run) -> None:
 def _footprint(run: Run, out: Path) -> list[str]:
     """As much of what the run read as `out` could touch."""
     source, image = run.record.dataset, pl.col("image")
-    on_disk = run.samples.select(image).filter(~image.str.contains(r"^$|#\d+(@\d+)?(/|$)"))
-    names = on_disk.filter(
-        image.str.replace(r"[^/]*$", "").is_first_distinct()
-        | image.str.to_lowercase().str.ends_with(out.resolve().name.lower())
-    )
+    telling = image.str.replace(r"[^/]*$", "").is_first_distinct()
+    telling |= image.str.to_lowercase().str.ends_with(out.resolve().name.lower())
+    on_disk = run.slices("samples", image, where=~image.str.contains(r"^$|#\d+(@\d+)?(/|$)"))
+    names = (name for table in on_disk for name in table.filter(telling)["image"])
     trusted = filter(None, [run.record.settings.get("trusted")])
     images = source.options.get("images")
-    return [*guard.footprint(source.data, images, source.fingerprints, names["image"]), *trusted]
+    return [*guard.footprint(source.data, images, source.fingerprints, list(names)), *trusted]
 
 
 @contextmanager

@@ -16,6 +16,18 @@ IN_A_PATTERN = "in a pattern"
 
 # The causes for which a row is unscored although nothing is known against its image.
 _CAPTIONS_FAULT = ("empty caption", "nothing to check", "not in English", "the extractor failed")
+_READ = (
+    "id",
+    "image",
+    "status",
+    "caption",
+    "reason",
+    "patterns",
+    "defects",
+    "style",
+    "whole",
+    "targeted",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +73,7 @@ class RowActions:
         wanted = self.to_cut(ids)
         sure = replace(self, cut_above=None)._is_false()
         needed = self._mentions(ids, self._is_false() & sure)
-        for row in rows.iter_rows(named=True):
+        for row in rows.select(_READ).iter_rows(named=True):
             yield self._entry(row, wanted.get(row["id"], []), needed.get(row["id"], []))
 
     def to_cut(self, ids: pl.Series) -> dict[str, list[Mention]]:
@@ -104,11 +116,17 @@ class RowActions:
 
     def _entry(self, row: dict[str, Any], wanted: list[Mention], needed: list[Mention]) -> Entry:
         """If the `wanted` cuts would cost the row, only the `needed` ones are made."""
-        known = {key: row[key] for key in ("id", "image", "status", "caption")}
-        known["patterns"] = [key for key in row["patterns"] or () if key in self.patterns]
-        kept = Entry(action="kept", reason=row["reason"], defects=row["defects"] or [], **known)
-        doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
-        reason = row["reason"] or (IN_A_PATTERN if kept.patterns else f"uncertain: {doubted}")
+        patterns = [key for key in row["patterns"] or () if key in self.patterns]
+        kept = Entry(
+            id=row["id"],
+            image=row["image"],
+            action="kept",
+            status=row["status"],
+            reason=row["reason"],
+            patterns=patterns,
+            defects=row["defects"] or [],
+            caption=row["caption"],
+        )
         # A lone trigger word says nothing that could be false.
         if row["status"] == "unscored" and row["style"] != "subject":
             cause = f"unscored: {row['reason']}"
@@ -116,6 +134,8 @@ class RowActions:
             return kept if self.never_drop and has_image else _dropped(kept, cause)
         if not row["targeted"]:
             return kept
+        doubted = ", ".join(dict.fromkeys(one.concept for one in wanted if one.false))
+        reason = row["reason"] or (IN_A_PATTERN if kept.patterns else f"uncertain: {doubted}")
         if not self.repair:
             in_pattern = self.only_patterns or not row["reason"]
             return _dropped(kept, IN_A_PATTERN if in_pattern else f"flagged: {reason}")
@@ -129,6 +149,10 @@ class RowActions:
             return kept
         repaired = replace(kept, action="repaired", reason=reason)
         return replace(repaired, repaired_caption=cleaned.caption, edits=cleaned.edits)
+
+
+Parts = Iterator[tuple[RowActions, list[Entry]]]
+"""Each part of a run, with the entries of its rows."""
 
 
 def _dropped(entry: Entry, reason: str) -> Entry:

@@ -6,8 +6,12 @@ import polars as pl
 from pydantic import BaseModel
 
 from capcheck.claims.extraction import RuleExtractor, read_captions
+from capcheck.decisions.export.plan import Plan
 from capcheck.decisions.export.row_actions import RowActions
+from capcheck.runs.folder import Run
+from capcheck.runs.parts import Part, count_rows, select
 from capcheck.runs.ranking import distinct_claims
+from capcheck.runs.review import among
 
 CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
 # Each cut repairs the rows afresh, so a larger run is sampled.
@@ -24,23 +28,30 @@ class Trade(BaseModel):
     rows_dropped: float
 
 
-def trades(actions: RowActions) -> list[Trade]:
+def trades(plan: Plan) -> list[Trade]:
     """The repairs are really made, so what goes with a cut, or with a dropped row, counts."""
-    rows = actions.findings.samples.filter(pl.col("status") != "unscored")
-    rows = rows.sample(min(len(rows), SAMPLED_ROWS), seed=0)
-    claims = actions.findings.claims.join(
-        rows.lazy().select(sample_id="id"), on="sample_id"
-    ).collect()
-    distinct = distinct_claims(claims, "start", "end")
-    if actions.cut_above is None or distinct.is_empty():
+    if plan.outline.cut_above is None:
         return []
-    sampled = replace(
-        actions, findings=replace(actions.findings, samples=rows, claims=claims.lazy())
-    )
+    sampled = plan.for_rows(plan.reviewed.of(_sample(plan.run)))
+    distinct = distinct_claims(sampled.findings.claims, "start", "end")
+    if distinct.is_empty():
+        return []
     return [
         _trade(replace(sampled, cut_above=cut), cut, distinct)
-        for cut in sorted({*CUTS, actions.cut_above})
+        for cut in sorted({*CUTS, plan.outline.cut_above})
     ]
+
+
+def _sample(run: Run) -> Part:
+    checked = pl.col("status") != "unscored"
+    size, start, found = count_rows(run, "samples", checked), 0, []
+    drawn = pl.int_range(size, dtype=pl.UInt32, eager=True).sample(min(size, SAMPLED_ROWS), seed=0)
+    for table in run.slices("samples", where=checked):
+        numbered = table.with_row_index("place", start)
+        found.append(numbered.filter(pl.col("place").is_in(drawn.implode())).drop("place"))
+        start += len(table)
+    rows = pl.concat(found)
+    return Part(rows, select(run, "claims", among("sample_id", rows["id"])))
 
 
 def _trade(actions: RowActions, cut: float, claims: pl.DataFrame) -> Trade:

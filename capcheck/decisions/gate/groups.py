@@ -1,8 +1,9 @@
 """A policy's limits for each group of rows, so that one bad source cannot hide in the average."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import polars as pl
 
@@ -11,10 +12,13 @@ from capcheck.decisions.gate.limits import Measure, apply_limit
 from capcheck.decisions.gate.policy import GroupLimits
 from capcheck.decisions.gate.result import Rule
 from capcheck.decisions.gate.shares import Shares
-from capcheck.decisions.gate.standing import Standing
+from capcheck.decisions.gate.standing import Standing, is_whole
+from capcheck.decisions.gate.totals import KEY, UNSCORED, GroupKey, Totals, add_rows
+from capcheck.runs.folder import Run
 from capcheck.runs.groups import memberships
 from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.reviewed_shares import Share
+from capcheck.runs.spill import by_key
 
 NAMED_AT_MOST = 5
 WORST_FIRST = ("fail", "inconclusive", "pass")
@@ -35,8 +39,8 @@ class _Part(Standing):
         return self.own.flagged(self.group.flagged)
 
     def false_claim_share(self) -> Measure:
-        rows = self.own.samples
-        settled = float(rows["settled"].sum()) / max(float(rows["claims"].sum()), 1)
+        sums = self.own.totals.sums
+        settled = sums["settled"] / max(sums["claims"], 1)
         measure = self._estimate(Share(self.group.false_claim_share), "claims are false", settled)
         # The whole run's remedy is to review its random sample, which settles no group.
         remedy = "Audit this group by itself to learn more, or leave out small ones with min_rows."
@@ -83,24 +87,36 @@ def group_rules(now: Standing) -> Iterator[Rule]:
 
 def _parts(now: Standing) -> list[_Part]:
     """Each row says how many claims it has, and how much a review and waivers took off them."""
-    wanted = {entry.column for entry in now.policy.group}
-    p = pl.col("p_false")
-    before = (
-        distinct_claims(now.run.claims)
-        .group_by(id="sample_id")
-        .agg(before=p.sum(), claims=pl.len())
-    )
-    after = distinct_claims(now.findings.claims).group_by(id="sample_id").agg(after=p.sum())
-    rows = now.shares.samples.join(before, on="id", how="left").join(after, on="id", how="left")
-    rows = memberships(rows.with_columns(settled=pl.col("before") - pl.col("after")))
-    tables = rows.filter(pl.col("column").is_in(wanted)).partition_by(
-        "column", "value", as_dict=True
-    )
+    wanted = pl.col("column").is_in({entry.column for entry in now.policy.group})
+    totals: defaultdict[GroupKey, Totals] = defaultdict(Totals)
+    p, settled = pl.col("p_false"), pl.col("before") - pl.col("after")
+    for part, _, found in now.parts():
+        before = distinct_claims(part.claims).group_by(id="sample_id")
+        after = distinct_claims(found.claims).group_by(id="sample_id")
+        rows = found.samples
+        for sums in (before.agg(before=p.sum(), claims=pl.len()), after.agg(after=p.sum())):
+            rows = rows.join(sums, on="id", how="left")
+        rows = memberships(rows).filter(wanted)
+        add_rows(totals, rows, unknown=now.unknown, claims=pl.col("claims"), settled=settled)
+    counted = cache(partial(_checked_images, now.run, wanted))
+
+    def shares(key: GroupKey) -> Shares:
+        return Shares(totals[key], not is_whole(now.run), lambda: counted()[key])
+
     return [
-        _Part(now.run, now.policy, group=group, own=replace(now.shares, samples=tables[key]))
+        _Part(now.run, now.policy, group=group, own=shares(key))
         for group in now.run.groups
-        if (key := (group.column, group.value)) in tables
+        if (key := (group.column, group.value)) in totals
     ]
+
+
+def _checked_images(run: Run, wanted: pl.Expr) -> Counter[GroupKey]:
+    tables = run.slices("samples", "image_key", "groups", where=~UNSCORED)
+    counts: Counter[GroupKey] = Counter()
+    for rows in by_key((memberships(one).filter(wanted).unique() for one in tables), "image_key"):
+        for column, value, images in rows.unique().group_by(KEY).len().iter_rows():
+            counts[column, value] += images
+    return counts
 
 
 def _ungrouped(entry: GroupLimits, name: str) -> Rule:

@@ -14,6 +14,7 @@ from capcheck.decisions.gate.policy import Policy, read_policy
 from capcheck.decisions.gate.result import Rule, RuleStatus, Status, Verdict
 from capcheck.decisions.gate.standing import AUDIT_AGAIN, Standing, is_whole
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import count_rows
 from capcheck.runs.record import NEEDS_PROFILE
 from capcheck.runs.review import RunLike, as_run, in_patterns, read_review
 
@@ -186,7 +187,7 @@ def _alignment(run: Run) -> Rule:
 
 def _unscored(now: Standing) -> Rule:
     rule = apply_limit("unscored_share", now.shares.unscored(), now.policy.max_unscored_share)
-    if now.shares.checked.is_empty():  # whatever the policy
+    if not now.shares.checked:  # whatever the policy
         rule.status = "inconclusive"
     return rule
 
@@ -251,11 +252,11 @@ class _Content:
 
     def _counting(self, status: str) -> tuple[list[Pattern], list[Pattern]]:
         """The patterns of this status that are new or worse, and those that may be worse."""
-        patterns, run = self.now.findings.having(status), self.now.run
+        patterns, run = self.now.outline.having(status), self.now.run
         if self.before is None:
             return patterns, []
         earlier = [p for p in self.before.run.patterns if p.status in ("confirmed", status)]
-        changes = pattern_changes(self.before.run, earlier, run, self.now.findings.patterns)
+        changes = pattern_changes(self.before.run, earlier, run, self.now.outline.patterns)
         alike = [c for c in changes if c.change in ("same", "better")]
         known = {c.b.id for c in alike if c.b}
         # Growth within noise is no failure. If it passed, a chain of baselines would creep.
@@ -297,7 +298,9 @@ class _Content:
         patterns = [pattern for part in self._counting("suspected") for pattern in part]
         which = "suspected patterns" if self.before is None else "new or worse suspected patterns"
         named = f": {_some([name_of(pattern) for pattern in patterns])}" if patterns else ""
-        return self.now.shares.suspected(in_patterns([p.id for p in patterns]), f"{which}{named}.")
+        members = in_patterns([pattern.id for pattern in patterns])
+        rows = count_rows(self.now.run, "samples", members) if patterns else 0
+        return self.now.shares.suspected(rows, f"{which}{named}.")
 
 
 def _with_rows(patterns: list[Pattern]) -> str:

@@ -1,18 +1,31 @@
 """A run as the gate sees it: after a review, and under a policy's waivers."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from capcheck.core.findings import Interval, Pattern
+from capcheck.decisions.changes import checked_images
 from capcheck.decisions.gate.limits import Measure
 from capcheck.decisions.gate.policy import Policy
 from capcheck.decisions.gate.result import Waived
-from capcheck.decisions.gate.shares import CLAIMLESS, UNSCORED, Shares
+from capcheck.decisions.gate.shares import Shares
+from capcheck.decisions.gate.totals import (
+    CLAIMLESS,
+    UNSCORED,
+    GroupKey,
+    Totals,
+    add_rows,
+    probabilities,
+    unchecked_sums,
+)
 from capcheck.runs import reviewed_shares
 from capcheck.runs.folder import Run
-from capcheck.runs.review import FLAGGED, Findings, Review, findings_of
+from capcheck.runs.parts import Part, has_defect_lists, parts
+from capcheck.runs.review import FLAGGED, Findings, Review, Reviewed
 
 # With so many answers and none a no, it is 95% sure that under a tenth of the claims are false.
 FEWEST_ANSWERS = 30
@@ -35,15 +48,15 @@ class Standing:
     @cached_property
     def released(self) -> bool:
         """Whether the run is from before probabilities, defects and unchecked text were stored."""
-        return self.run.record.cuts is None and self.run.samples["defects"].is_null().all()
+        return self.run.record.cuts is None and not has_defect_lists(self.run)
 
     @cached_property
-    def reviewed(self) -> Findings:
-        return findings_of(self.run, self.review)
+    def reviewed(self) -> Reviewed:
+        return Reviewed(self.run, self.review)
 
     @cached_property
     def live(self) -> list[Pattern]:
-        return [pattern for pattern in self.reviewed.patterns if pattern.status != "dismissed"]
+        return [one for one in self.reviewed.outline.patterns if one.status != "dismissed"]
 
     @cached_property
     def waived(self) -> list[Waived]:
@@ -60,40 +73,66 @@ class Standing:
         ]
 
     @cached_property
-    def findings(self) -> Findings:
-        ids = [entry.pattern for entry in self.waived]
-        return self.reviewed.without(ids) if ids else self.reviewed
+    def outline(self) -> Findings:
+        """The patterns that stand, and no row."""
+        return self._with_waivers(self.reviewed.outline)
+
+    def parts(self) -> Iterator[tuple[Part, Findings, Findings]]:
+        """Each as it was audited, after the review, and after the waivers too."""
+        for part in parts(self.run):
+            reviewed = self.reviewed.of(part)
+            yield part, reviewed, self._with_waivers(reviewed)
+
+    def _with_waivers(self, found: Findings) -> Findings:
+        return found.without([entry.pattern for entry in self.waived]) if self.waived else found
 
     @cached_property
-    def shares(self) -> Shares:
-        """A policy that allows more unchecked rows than the default has accepted their risk."""
+    def unknown(self) -> pl.Expr:
+        """The rows that may be wrong, for all that anyone has seen.
+
+        A policy that allows more unchecked rows than the default has accepted their risk.
+        """
         own, usual = self.policy, Policy()
         unscored = UNSCORED & (own.max_unscored_share <= usual.max_unscored_share)
         claimless = CLAIMLESS & (own.max_unchecked_share <= usual.max_unchecked_share)
-        unknown = (unscored | claimless) & (not self.released)
-        return Shares(self.findings.samples, self.findings.claims, not is_whole(self.run), unknown)
+        return (unscored | claimless) & (not self.released)
+
+    @cached_property
+    def shares(self) -> Shares:
+        totals: defaultdict[GroupKey, Totals] = defaultdict(Totals)
+        whole = totals[None, None]
+        for _, reviewed, found in self.parts():
+            rows = found.samples.with_columns(column=None, value=None)
+            add_rows(totals, rows, unknown=self.unknown)
+            before = probabilities(reviewed)
+            after = probabilities(found) if self.waived else before
+            sums = unchecked_sums(found) | {
+                "flagged before waivers": len(reviewed.samples.filter(FLAGGED)),
+                "claims": len(before),
+                "waived claims": float(before.sum()) - float(after.sum()),
+            }
+            whole.sums.update(sums)
+        return Shares(whole, not is_whole(self.run), partial(checked_images, self.run))
 
     def flagged_share(self) -> Measure:
         return self.shares.flagged(self.run.counts.flagged)
 
     def false_share(self) -> Measure:
-        flagged = [len(found.samples.filter(FLAGGED)) for found in (self.reviewed, self.findings)]
-        rows = max(len(self.shares.checked), 1)
+        sums, rows = self.shares.totals.sums, max(self.shares.checked, 1)
         measure = self._estimate(
             reviewed_shares.false_share(self.run, self.review),
             "captions hold a false claim",
-            waived=(flagged[0] - flagged[1]) / rows,
-            claims_each=len(self._probabilities) / rows,
+            waived=(sums["flagged before waivers"] - sums["flagged"]) / rows,
+            claims_each=sums["claims"] / rows,
         )
         return self.shares.with_unknown_rows(measure)
 
     def false_claim_share(self) -> Measure:
-        before = self._probabilities
-        after = _probabilities(self.findings) if self.waived else before
+        sums = self.shares.totals.sums
         return self._estimate(
             reviewed_shares.false_claim_share(self.run, self.review),
             "claims are false",
-            waived=(float(before.sum()) - float(after.sum())) / max(len(before), 1),
+            waived=sums["waived claims"] / max(sums["claims"], 1),
         )
 
     def _estimate(
@@ -129,15 +168,5 @@ class Standing:
             return 1
         answers = self.run.answers.filter(purpose="sample")["probability"]
         # The sample takes a few claims of each image, so a small set gives at least one each.
-        needed = min(FEWEST_ANSWERS, self.shares.checked["image_key"].n_unique())
+        needed = min(FEWEST_ANSWERS, self.shares.images())
         return 1 - answers.count() / max(len(answers), needed, 1)
-
-    @cached_property
-    def _probabilities(self) -> pl.Series:
-        return _probabilities(self.reviewed)
-
-
-def _probabilities(found: Findings) -> pl.Series:
-    """Of each distinct claim that was checked."""
-    claims = found.claims.unique(["sample_id", "concept", "kind"], keep="first")
-    return claims.select("p_false").collect().to_series().drop_nulls()
