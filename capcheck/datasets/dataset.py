@@ -207,7 +207,7 @@ class Dataset:
     def _read(self, source: Source, used: UsedFiles | None = None) -> Iterator[Sample]:
         heard = 0
         try:
-            contents = used.watch(source) if used else source.contents()
+            contents = used.watch(source, source.contents()) if used else source.contents()
             for found in labelled(contents, source, self.options):
                 if isinstance(found, Sample):
                     yield found

@@ -16,6 +16,12 @@ DROP = object()
 
 def find(record: Any, column: Column) -> list[tuple[Place, Any]]:
     """Each value of a column with its place. A list at the column's end gives its items."""
+    # A plain cell is looked up several times for each of millions of rows.
+    if len(column) == 1 and isinstance(record, dict) and isinstance(key := column[0], str):
+        if key not in record:
+            return []
+        if not isinstance(record[key], list):
+            return [(column, record[key])]
     found: list[tuple[Place, Any]] = [((), record)]
     for key in column:
         if isinstance(key, int):

@@ -54,6 +54,10 @@ class Source(ABC):
     def samples(self) -> Iterator[Sample]:
         yield from (found for found in self.contents() if isinstance(found, Sample))
 
+    def contents_outside(self) -> Iterator[Content]:
+        """Of `contents`, at least what is ignored and what names another file."""
+        return self.contents()
+
     def caption_files(self) -> list[str]:
         return [self.location]
 

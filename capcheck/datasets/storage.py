@@ -10,7 +10,7 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -217,12 +217,18 @@ def list_folder(location: str) -> Listing:
             ]
     else:
         with os.scandir(location) as entries:
-            found = [(entry.name, entry.is_dir()) for entry in entries]
-    hidden = sorted(name for name, _ in found if is_hidden(name))
-    found = sorted(entry for entry in found if not is_hidden(entry[0]))
-    folders = [name for name, is_folder in found if is_folder]
-    files = [name for name, is_folder in found if not is_folder]
-    return Listing(location, folders, files, hidden, unreachable)
+            return _listing(location, ((entry.name, entry.is_dir()) for entry in entries), [])
+    return _listing(location, found, unreachable)
+
+
+def _listing(location: str, found: Iterable[tuple[str, bool]], unreachable: list[str]) -> Listing:
+    """A folder can hold millions of images, so nothing is kept of each but its name."""
+    folders: list[str] = []
+    files: list[str] = []
+    hidden: list[str] = []
+    for name, is_folder in found:
+        (hidden if is_hidden(name) else folders if is_folder else files).append(name)
+    return Listing(location, sorted(folders), sorted(files), sorted(hidden), unreachable)
 
 
 def walk(location: str, above: tuple[str, ...] = ()) -> Iterator[Listing]:

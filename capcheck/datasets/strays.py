@@ -17,6 +17,8 @@ from capcheck.datasets.names import Root, escape
 from capcheck.datasets.source import Content, Source
 from capcheck.datasets.survey import listings
 
+NAMES_AT_ONCE = 100_000
+
 
 @dataclass
 class Surroundings:
@@ -38,10 +40,10 @@ class UsedFiles:
         self._hashes = array("q")
         self._folders: dict[tuple[Root, str], None] = {}
 
-    def watch(self, source: Source) -> Iterator[Content]:
+    def watch(self, source: Source, contents: Iterator[Content]) -> Iterator[Content]:
         """The source's contents, of which the files are recorded in passing."""
         self._add(source.root, source.name or ".")
-        for found in source.contents():
+        for found in contents:
             if isinstance(found, Companion):
                 self._add(source.root, found.name)
             elif isinstance(found, Sample) and found.image and not source.holds(found.image):
@@ -69,10 +71,13 @@ class UsedFiles:
             if (prefix := root.prefix_of(listing.location)) in seen:
                 continue
             seen.add(prefix)
-            names = [prefix + escape(name) for name in listing.files]
-            hashes = np.array([_hash(name) for name in names], np.int64)
-            for index in np.flatnonzero(used[np.searchsorted(used, hashes)] != hashes):
-                yield root, Ignored(names[index], NO_ROW)
+            for start in range(0, len(listing.files), NAMES_AT_ONCE):
+                names = [
+                    prefix + escape(name) for name in listing.files[start : start + NAMES_AT_ONCE]
+                ]
+                hashes = np.array([_hash(name) for name in names], np.int64)
+                for index in np.flatnonzero(used[np.searchsorted(used, hashes)] != hashes):
+                    yield root, Ignored(names[index], NO_ROW)
             for name in map(escape, listing.hidden):
                 yield root, Ignored(prefix + name, why_hidden(name))
             for name in map(escape, listing.unreachable):

@@ -56,7 +56,7 @@ def _rest(copy: Copy, sources: list[Source], around: Surroundings) -> Iterator[I
     """Copy the licence, and give whatever else is part of no row."""
     used = UsedFiles()
     for source in sources:
-        for found in until_damage(used.watch(source)):
+        for found in until_damage(used.watch(source, source.contents_outside())):
             if isinstance(found, Ignored) and is_worth_telling(found):
                 yield found
     for root, stray in used.strays(chain(around.listings(), used.neighbourhood())):

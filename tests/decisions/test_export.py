@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import asdict
 
+import polars as pl
 import pytest
 from PIL import Image
 
@@ -278,3 +279,17 @@ def test_a_killed_export_leaves_no_copy_and_a_rerun_completes(data, tmp_path):
     assert not out.exists()
     assert export(run, out).kept == len(list(out.glob("*.png"))) == 2
     assert list(tmp_path.glob("*out*")) == [out]
+
+
+def test_a_run_whose_rows_are_in_another_order_is_still_checked(data, tmp_path):
+    run = audited(data)
+    rows = run.samples.reverse()
+    rows.write_parquet(run.path / "samples.parquet")
+    assert export(run.path, tmp_path / "out").kept == 2
+    lost = rows.filter(status="passed").head(1).with_columns(id=pl.lit("lost"))
+    pl.concat([lost, rows]).write_parquet(run.path / "samples.parquet")
+    with pytest.raises(CapcheckError, match="row lost is gone"):
+        export(run.path, tmp_path / "lists", lists=True)
+    rows.slice(1).write_parquet(run.path / "samples.parquet")
+    with pytest.raises(CapcheckError, match=r"row metadata\.jsonl:7 is new"):
+        export(run.path, tmp_path / "lists", lists=True)

@@ -87,6 +87,9 @@ class Embedded(RowSource):
             columns.append(f"{self._key}.path" if self._has_paths else self._key)
         return self.contents_of(self.table.entries(columns))
 
+    def contents_outside(self) -> Iterator[Content]:
+        return self.contents() if self._side_files else iter(())
+
     def image_at(self, number: int, view: View) -> tuple[str, Callable[[], bytes]] | Unusable:
         if isinstance(view.value, Unusable):
             return view.value
