@@ -12,12 +12,14 @@ from typing import Any, Literal
 
 from capcheck.auditor.model_roles import load_models
 from capcheck.auditor.pipeline import Audit
+from capcheck.auditor.scan.shelf import shelf_for
 from capcheck.auditor.settings import Settings
 from capcheck.auditor.trigger_words import with_trigger_words
 from capcheck.core.errors import CapcheckError
 from capcheck.core.forks import when_gone
 from capcheck.core.progress import showing_progress
 from capcheck.datasets import ReadOptions, open_dataset
+from capcheck.datasets.storage import is_url
 from capcheck.detectors.protocols import Detector, Judge
 from capcheck.models.cache import Cache
 from capcheck.models.hosted import Hosted
@@ -59,6 +61,7 @@ def audit(
     profile: PathLike | None = None,
     ignore: Iterable[str] = (),
     engine: str = Settings.engine,
+    parts: PathLike | None = None,
     hosted: Hosted | None = None,
     thumbnails: bool = True,
     progress: bool = True,
@@ -101,6 +104,7 @@ def audit(
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         seed=seed,
         engine=engine,
+        parts=None if parts is None else os.fspath(parts),
         hosted=hosted or Hosted(),
     )
     with showing_progress(progress):
@@ -126,6 +130,8 @@ def run_audit(
     with open_dataset(data, options) as dataset, Cache() as cache:
         if out is not None:
             dataset.check_run_folder(Path(out))
+        if settings.parts is not None and not is_url(settings.parts):
+            dataset.check_run_folder(Path(settings.parts), "--parts")
         if settings.detector == "reference" and dataset.data and not options.reference_column:
             raise CapcheckError(
                 "--detector reference needs the trusted captions: add --reference-column C."
@@ -137,9 +143,10 @@ def run_audit(
         work.record.notes += notes
         pictures = Thumbnails(dataset.read_image) if thumbnails else None
         with _run_folder(out) as folder, writing_run(folder):
-            with nullcontext() if out is None else reporting_meanwhile(work, folder, pictures):
-                work.run()
-            run = save_run(folder, work.record, work.tables)
+            with shelf_for(folder, settings.parts) as shelf:
+                with nullcontext() if out is None else reporting_meanwhile(work, folder, pictures):
+                    work.run(shelf)
+                run = save_run(folder, work.record, work.tables | work.streamed)
             if pictures:
                 pictures.save(run)
             write_report(run, thumbnails, policy)

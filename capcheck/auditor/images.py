@@ -1,14 +1,15 @@
 """The dataset's distinct images, in an order that only the seed and their content decide."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 from PIL.Image import Image
 
 from capcheck.auditor.duplicates import near_duplicates
-from capcheck.core.errors import BadImage, CapcheckError
+from capcheck.auditor.scan.vectors import keys_of, views_of
+from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
 from capcheck.core.types import Claim, Picture
 from capcheck.datasets.images import picture_of
@@ -32,8 +33,14 @@ class Images:
     """
 
     def __init__(
-        self, samples: pl.DataFrame, salience: Salience, read_image: ReadImage, seed: int
+        self,
+        samples: pl.DataFrame,
+        records: np.ndarray,
+        salience: Salience,
+        read_image: ReadImage,
+        seed: int,
     ) -> None:
+        """`records` are the scan's, of all the scored rows' images."""
         table = (
             samples.filter(pl.col("score").is_not_null())
             .sort("caption", "id")
@@ -42,18 +49,36 @@ class Images:
         )
         order = pl.Series([digest(seed, key) for key in table["image_key"]], dtype=pl.String)
         self.table = table[order.arg_sort()].with_row_index("position")
+        known = keys_of(records).to_frame().with_row_index("record")
+        found = self.table.join(known, on="image_key", maintain_order="left")
+        self._records, self._places = records, found["record"].to_numpy()
         self.salience, self.profile = salience, salience.profile
         self._read_image = read_image
         tools = Toolkit(self.profile, salience.encoder)
         self._probes = ProbeSource(tools) if self.profile.sight else None
-        self.vectors = np.empty((len(table), len(salience.centre)), np.float16)
-        for block, views in self._views(np.arange(len(table))):
-            self.vectors[block] = views[:, 0]
-            if not (block.start or self.profile.encoder.thresholds):
-                self.profile = with_scale(salience, views)
-                self.salience = Salience(salience.encoder, self.profile)
-        self.unit = near_duplicates(self.vectors, self.profile.encoder)
-        self.units = np.unique(self.unit)
+
+    def find_scale(self) -> None:
+        """An encoder that nothing was fitted to gets its numbers from the first images."""
+        if not self.profile.encoder.thresholds:
+            _, views = next(self._views(np.arange(len(self.table))))
+            self.profile = with_scale(self.salience, views)
+            self.salience = Salience(self.salience.encoder, self.profile)
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """Of each whole image."""
+        found = np.empty((len(self.table), len(self.salience.centre)), np.float16)
+        for block, views in self._views(np.arange(len(found)), regions=False):
+            found[block] = views[:, 0]
+        return found
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        return near_duplicates(self.vectors, self.profile.encoder)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        return np.unique(self.unit)
 
     def pictures(self, positions: Sequence[int] | np.ndarray) -> list[Picture]:
         rows = self.table[np.asarray(positions, int)].select("image_key", "image").iter_rows()
@@ -84,13 +109,12 @@ class Images:
         """Whether a calibrated profile learned to find it, which beats its name."""
         return self.profile.sight is not None and self.profile.sight.has_probe(thing)
 
-    def _views(self, positions: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def _views(
+        self, positions: np.ndarray, regions: bool = True
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(positions), IMAGES_PER_BLOCK):
             block = slice(start, start + IMAGES_PER_BLOCK)
-            embedded = self.salience.encoder.embed_images(self.pictures(positions[block]))
-            for why in embedded.errors.values():
-                raise CapcheckError(f"An image went bad during the audit ({why}). Run it again.")
-            yield block, embedded.views
+            yield block, views_of(self._records[self._places[positions[block]]], regions)
 
     def _load(self, key: str, image: str) -> Image:
         picture = picture_of(self._read_image(image))

@@ -7,14 +7,18 @@ import polars as pl
 
 from capcheck.auditor.images import Images
 from capcheck.auditor.model_roles import Models
+from capcheck.auditor.patterns.trial import FEWEST_ANSWERS
+from capcheck.auditor.scan.scores import Scores
 from capcheck.auditor.settings import Settings
+from capcheck.auditor.totals import Totals
 from capcheck.claims.foreign.detection import READ
-from capcheck.claims.kinds import kind_of
+from capcheck.claims.kinds import columns, kind_of
 from capcheck.claims.kinds.texts import Text
 from capcheck.core.findings import Prevalence
 from capcheck.datasets.names import listed
 from capcheck.models import ocr
-from capcheck.runs.record import NEEDS_PROFILE, Note, RunRecord
+from capcheck.runs.ranking import distinct_claims
+from capcheck.runs.record import NEEDS_PROFILE, Calibration, Note, RunRecord
 
 # With fewer distinct images, only an error in a large share of them could be confirmed.
 MIN_IMAGES_FOR_PATTERNS = 100
@@ -27,20 +31,89 @@ UNTESTED_NAMED = 100
 SMALL_THINGS_SHARE = 0.25
 
 
-def notes_on_turned_images(scanned: pl.DataFrame) -> Iterator[Note]:
-    turned = scanned.filter("turned")["image"].unique(maintain_order=True)
-    if count := len(turned):
+def note_totals(
+    results: Scores, calibration: Calibration | None, units: pl.DataFrame | None
+) -> Totals:
+    """What the notes count. `units` has each image's `unit`, where near-duplicates are known."""
+    cut = calibration.caption if calibration else None
+    samples = results.samples.with_columns(
+        scored=pl.col("score").is_not_null(), wrong=pl.col("score") < pl.lit(cut, pl.Float64)
+    )
+    claims, p = results.claims, pl.col("p_false")
+    if "p_false" not in claims:
+        claims = claims.with_columns(p_false=pl.lit(None, pl.Float64))
+    pictures = samples.filter("scored").with_columns(unit="image_key")
+    if units is not None:
+        pictures = pictures.update(units.cast(pl.String), on="image_key")
+    pictures = (
+        pictures.filter(pl.len().over("unit") >= PLACEHOLDER_CAPTIONS)
+        .group_by("unit")
+        .agg(
+            pl.col("caption").n_unique(),
+            pl.col("wrong").sum(),
+            rank=pl.len(),
+            example=pl.col("image").min(),
+        )
+    )
+    turned = samples.filter("turned").select(pl.col("image").unique())
+    return Totals(
+        {
+            "rows": samples.group_by("status", "style", "scored", "wrong").len(),
+            "turned": turned.select(pl.len(), example=pl.min("image")),
+            "pictures": pictures,
+            "kinds": claims.group_by("kind", maintain_order=True).agg(
+                pl.len(), unchecked=p.null_count()
+            ),
+            "unchecked": claims.filter(p.is_null()).group_by("concept").len("rank"),
+            "doubted": distinct_claims(claims, "verdict")
+            .group_by(label=columns.label())
+            .agg(pl.len(), rank=(pl.col("verdict") == "unsupported").sum()),
+        }
+    )
+
+
+def notes_on_turned_images(totals: Totals) -> Iterator[Note]:
+    count, example = totals["turned"].row(0)
+    if count:
         yield Note(
             code="exif",
             text=f"{count:,} {'image was' if count == 1 else 'images were'} turned upright by an "
-            f"EXIF tag, such as {turned[0]}. Training code that ignores the tag sees it otherwise.",
+            f"EXIF tag, such as {example}. Training code that ignores the tag sees it otherwise.",
         )
 
 
-def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> Iterator[Note]:
-    assert record.calibration is not None
-    scored = samples.filter(pl.col("score").is_not_null())
-    if "extractor" not in record.models and (foreign := len(scored.filter(style="foreign"))):
+def notes_on_sample(
+    record: RunRecord, totals: Totals, sampled: int, share: float
+) -> Iterator[Note]:
+    """The claims are counted in every row, so one that is too rare for the sample is named."""
+    if (scored := int(totals["rows"].filter("scored")["len"].sum())) == sampled:
+        return
+    yield Note(
+        code="sampled",
+        text=f"Patterns were sought, and the judge's budget spent, on a random {sampled:,} of the "
+        f"{scored:,} scored rows. Every row has its verdicts, and is in each pattern that it fits.",
+    )
+    false = pl.col("rank")
+    rare = totals["doubted"].filter(
+        false >= FEWEST_ANSWERS, 2 * false > pl.col("len"), share * false < FEWEST_ANSWERS
+    )
+    listed_claims = {kind_of(one.kind).label(one.claim) for one in record.patterns}
+    labels = rare.sort(-false.cast(int), "label")["label"]
+    if claims := [label for label in labels if label not in listed_claims]:
+        yield Note(
+            code="rare_claims",
+            text=f"Some claims ({len(claims):,}) are mostly unsupported, and too rare in that "
+            f"sample to be tested as patterns: {_named(claims)}.",
+        )
+
+
+def notes_on_data(record: RunRecord, totals: Totals, images: Images) -> Iterator[Note]:
+    def count(*conditions: pl.Expr | str) -> int:
+        return int(totals["rows"].filter(*conditions)["len"].sum())
+
+    if "extractor" not in record.models and (
+        foreign := count("scored", pl.col("style") == "foreign")
+    ):
         yield Note(
             code="foreign",
             text=f"Some captions are not in English ({foreign:,}). The word lists find objects in "
@@ -66,7 +139,7 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
         yield Note(
             code="cannot_check",
             text=f"The models could not be shown to check the pairs of style {' and '.join(styles)}"
-            f", so those rows ({samples['style'].is_in(styles).sum():,}) are unscored. "
+            f", so those rows ({count(pl.col('style').is_in(styles)):,}) are unscored. "
             + (NEEDS_PROFILE if record.alignment.needs_profile else advice),
         )
     if len(images.units) < MIN_IMAGES_FOR_PATTERNS:
@@ -75,26 +148,20 @@ def notes_on_data(record: RunRecord, samples: pl.DataFrame, images: Images) -> I
             text=f"There are too few rows to find any but the commonest patterns (distinct images: "
             f"{len(images.units)}). The verdicts on single rows still hold.",
         )
-    scored = scored.with_columns(wrong=pl.col("score") < record.calibration.caption)
-    yield from _placeholders(scored, images)
-    if (wrong := int(scored["wrong"].sum())) >= max(NOTABLE_MISMATCH * len(scored), 5):
+    yield from _placeholders(totals["pictures"])
+    if (wrong := count("wrong")) >= max(NOTABLE_MISMATCH * count("scored"), 5):
         yield Note(
             code="mismatched",
-            text=f"{wrong / len(scored):.0%} of the captions do not match their image at all. "
+            text=f"{wrong / count('scored'):.0%} of the captions do not match their image at all. "
             "Check how captions were joined to images before you read the patterns.",
         )
 
 
-def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
-    units = images.table.select("image_key", unit=pl.Series(images.unit))
-    repeated = (
-        scored.join(units, on="image_key")
-        .group_by("unit")
-        .agg(pl.len(), pl.col("caption").n_unique(), pl.col("wrong").mean(), pl.col("image").min())
-        .filter(pl.col("caption") >= PLACEHOLDER_CAPTIONS, pl.col("wrong") > 0.5)
-        .sort("len", "image", descending=[True, False])
-    )
-    for rows, image in repeated.head(MOST_PLACEHOLDERS).select("len", "image").iter_rows():
+def _placeholders(pictures: pl.DataFrame) -> Iterator[Note]:
+    repeated = pictures.filter(
+        pl.col("caption") >= PLACEHOLDER_CAPTIONS, 2 * pl.col("wrong") > pl.col("rank")
+    ).sort("rank", "example", descending=[True, False])
+    for rows, image in repeated.head(MOST_PLACEHOLDERS).select("rank", "example").iter_rows():
         yield Note(
             code="placeholder",
             text=f"One picture stands under {rows:,} captions that mostly do not match it. It is "
@@ -104,12 +171,15 @@ def _placeholders(scored: pl.DataFrame, images: Images) -> Iterator[Note]:
 
 def notes_on_untested(claims: Sequence[str]) -> Iterator[Note]:
     if claims:
-        named = ", ".join(claims[:UNTESTED_NAMED]) + " and others" * (len(claims) > UNTESTED_NAMED)
         yield Note(
             code="untested_patterns",
             text=f"There were more candidates for patterns than one audit tests. These "
-            f"({len(claims):,}) were left out, though their rows have verdicts: {named}.",
+            f"({len(claims):,}) were left out, though their rows have verdicts: {_named(claims)}.",
         )
+
+
+def _named(claims: Sequence[str]) -> str:
+    return ", ".join(claims[:UNTESTED_NAMED]) + " and others" * (len(claims) > UNTESTED_NAMED)
 
 
 def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
@@ -127,7 +197,7 @@ def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
         )
 
 
-def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> Iterator[Note]:
+def notes_on_sight(models: Models, settings: Settings, totals: Totals) -> Iterator[Note]:
     sight = models.profile.sight
     if models.judge and not models.judge.trust.fitted:
         yield Note(
@@ -137,12 +207,12 @@ def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> 
         )
     if sight is None:
         return
-    unseen = claims.filter(pl.col("p_false").is_null()) if "p_false" in claims else claims
-    if len(unseen):
-        counts = unseen.group_by("concept").len().sort("len", "concept", descending=[True, False])
+    claims, unseen = totals["kinds"].select(pl.sum("len", "unchecked")).row(0)
+    if unseen:
+        counts = totals["unchecked"].sort("rank", "concept", descending=[True, False])
         yield Note(
             code="unseen",
-            text=f"{len(unseen) / len(claims):.0%} of the claims are unchecked, since the profile "
+            text=f"{unseen / claims:.0%} of the claims are unchecked, since the profile "
             f"does not show that the models see them, such as {listed(counts['concept'].to_list())}"
             ". A row that passed may hold such claims.",
         )
@@ -158,9 +228,9 @@ def notes_on_sight(models: Models, settings: Settings, claims: pl.DataFrame) -> 
         )
 
 
-def notes_on_unchecked_kinds(claims: pl.DataFrame, has_judge: bool) -> Iterator[Note]:
+def notes_on_unchecked_kinds(totals: Totals, has_judge: bool) -> Iterator[Note]:
     """Where the user can get more of them checked."""
-    unchecked = Counter(claims.filter(pl.col("p_false").is_null())["kind"])
+    unchecked = +Counter(dict(totals["kinds"].select("kind", "unchecked").iter_rows()))
     if unchecked[Text.name] and not ocr.is_installed():
         yield Note(
             code="no_ocr",

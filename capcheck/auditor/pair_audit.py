@@ -23,7 +23,7 @@ from capcheck.core.forks import when_gone
 from capcheck.core.types import Picture, Sample
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
-from capcheck.models.cache import TRIMMED_SHARE, Cache
+from capcheck.models.cache import Cache
 from capcheck.runs.record import UNSEEN, Calibration
 from capcheck.runs.result import CheckedClaim, Result
 
@@ -60,8 +60,7 @@ class PairAudit:
         if not checks_reports(self.scanner.detector, self.calibration):
             styles = zip(results, scores.samples["style"], strict=True)
             results = [_unchecked(one) if style == "report" else one for one, style in styles]
-        if self.cache.size() > self.cache.cap:  # A stream may never end.
-            self.cache.prune(int(TRIMMED_SHARE * self.cache.cap))
+        self.cache.keep_to_cap()  # A stream may never end.
         return results
 
     def _calibrate(self, settings: Settings) -> Calibration:

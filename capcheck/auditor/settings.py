@@ -42,6 +42,8 @@ class Settings:
     ignore: tuple[str, ...] = ()
     seed: int = 0
     engine: str = "local"
+    parts: str | None = None
+    """A folder or URL for the scan's results, which every worker reaches. None uses the run's."""
     hosted: Hosted = field(default_factory=Hosted)
 
     def __post_init__(self) -> None:
@@ -94,8 +96,8 @@ class Settings:
         return None if self.row_budget == "all" else SECOND_LOOK_IMAGES
 
     def stored(self) -> dict[str, Any]:
-        """For the run's record. Models are recorded apart, as a SPEC may hold a password."""
-        apart = ("encoder", "judge", "summarizer", "extractor", "hosted")
+        """For the run's record. Models are recorded apart. A SPEC or URL may hold a password."""
+        apart = ("encoder", "judge", "summarizer", "extractor", "hosted", "parts")
         values = {
             one.name: getattr(self, one.name) for one in fields(self) if one.name not in apart
         }

@@ -45,7 +45,7 @@ def audit_pairs(
     """The ordinary audit, which sees the pairs and nothing else. Tables gain `row`, the index."""
     compared = settings.detector == "reference"  # otherwise a reference would be a witness
     with open_dataset(pair if compared else pair[:2] for pair in pairs) as dataset:
-        audit = Audit(dataset, models, settings, patterns_only)
+        audit = Audit(dataset, models, settings, patterns_only, in_memory=True)
         audit.run()
     samples = audit.tables["samples"] = audit.tables["samples"].with_row_index("row")
     rows = samples.select("row", sample_id="id")

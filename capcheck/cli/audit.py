@@ -65,7 +65,14 @@ def _retract(out: Path | None, dry_run: bool | None) -> None:
     "--ignore", multiple=True, metavar="TERM", help="Never treat this term as a claim. Repeatable."
 )
 @click.option(
-    "--engine", type=click.Choice(["local", "ray"]), help="Where the scan runs. [default: local]"
+    "--engine",
+    type=click.Choice(["local", "ray"]),
+    help="Where the work that grows with the data runs. [default: local]",
+)
+@click.option(
+    "--parts",
+    metavar="FOLDER|URL",
+    help="Keep the scan's results here, for workers to share. [default: in RUN, until the end]",
 )
 @hosted_options
 @click.option("--no-images", is_flag=True, help="Keep pictures out of the run and its report.")

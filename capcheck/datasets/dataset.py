@@ -139,7 +139,7 @@ class Dataset:
                 parts.append(part)
         return parts
 
-    def check_run_folder(self, out: Path) -> None:
+    def check_run_folder(self, out: Path, option: str = "-o") -> None:
         """A run may lie beside the captions, where readers pass over it, but not among images."""
         first = chain.from_iterable(
             islice(until_damage(s.samples()), ROWS_GUARDED) for s in self._sources
@@ -151,7 +151,7 @@ class Dataset:
         places = guard.footprint(self.data, self.options.images, names, images)
         homes = {*self.data, *(root.location for root in self._roots)}
         apart = [place for place in places if place not in homes]
-        guard.refuse_inside(out, apart, "Give -o a folder outside it.")
+        guard.refuse_inside(out, apart, f"Give {option} a folder outside it.")
 
     def write(
         self,

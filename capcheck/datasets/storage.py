@@ -182,6 +182,24 @@ def open_file(location: str) -> IO[bytes]:
         return system.open(path, "rb", block_size=REMOTE_BLOCK_BYTES)
 
 
+def write_file(location: str, content: bytes) -> None:
+    if not is_url(location):
+        Path(location).parent.mkdir(parents=True, exist_ok=True)
+        Path(location).write_bytes(content)
+        return
+    with _remote(location) as (system, path):
+        system.makedirs(posixpath.dirname(path), exist_ok=True)
+        system.pipe_file(path, content)
+
+
+def remove_file(location: str) -> None:
+    if not is_url(location):
+        Path(location).unlink(missing_ok=True)
+        return
+    with _remote(location) as (system, path), suppress(FileNotFoundError):
+        system.rm_file(path)
+
+
 def read_bytes(location: str, size: int, start: int = 0) -> bytes:
     if is_url(location) and not _in_zip(location):
         with _remote(location) as (system, path):

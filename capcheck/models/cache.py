@@ -45,10 +45,7 @@ def cache_folder() -> Path:
 
 
 class Cache:
-    """A thread-safe map from keys to bytes. Damaged entries read as missing.
-
-    An audit reads its vectors back several times, so nothing is evicted until the cache is closed.
-    """
+    """A thread-safe map from keys to bytes. Damaged entries read as missing."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.path = (folder or cache_folder()) / "outputs.sqlite"
@@ -57,6 +54,8 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._opened = int(time.time())
         self._reused: set[str] = set()
+        self._trimmed_to = 0
+        self._outgrown = False
 
     def __enter__(self) -> Self:
         return self
@@ -98,21 +97,31 @@ class Cache:
         self._run(self._record_uses)
         return self._run(lambda db: upkeep.shrink(db, size))
 
+    def keep_to_cap(self) -> None:
+        """Call it often during long work. Replies stay, since that work may yet read them."""
+        if self.size() > max(self.cap, self._trimmed_to + (1 - TRIMMED_SHARE) * self.cap):
+            self._trim(replies=False)
+            self._trimmed_to = self.size()
+
     def close(self, trim: bool = True) -> None:
-        """Of several audits that share a cache, the last to close it brings it under the cap."""
+        """Of several audits that share a cache, only the last to close it may drop replies."""
         if self._connection is None:
             return
         try:
             self._run(self._record_uses)
-            if trim and self.size() > self.cap and self._run(upkeep.is_alone):
-                self._trim()
+            if trim and self.size() > self.cap:
+                self._trim(replies=self._run(upkeep.is_alone))
         except CapcheckError as error:  # the work itself is done
             say(str(error))
         finally:
             self._disconnect()
 
-    def _trim(self) -> None:
-        if self.prune(int(TRIMMED_SHARE * self.cap)).newest_use >= self._opened:
+    def _trim(self, replies: bool) -> None:
+        self._run(self._record_uses)
+        size = int(TRIMMED_SHARE * self.cap)
+        removed = self._run(lambda db: upkeep.shrink(db, size, replies))
+        if removed.newest_use >= self._opened and not self._outgrown:
+            self._outgrown = True
             say(
                 f"This work outgrew the cache's cap of {upkeep.format_size(self.cap)}, so some of "
                 "it was dropped. Raise CAPCHECK_CACHE_SIZE to keep it all for the next audit."

@@ -51,7 +51,7 @@ class Encoder(ABC):
         """Raise now, before any long work, if this model is not going to be usable."""
 
     def embed_images(self, pictures: Sequence[Picture]) -> ImageVectors:
-        keys = [f"i{self.identity[:16]}{picture.key}" for picture in pictures]
+        keys = [self._image_key(picture.key) for picture in pictures]
         stored = self.cache.get_many(set(keys))
         missing = {key: item for key, item in zip(keys, pictures, strict=True) if key not in stored}
         failed: dict[str, str] = {}
@@ -63,7 +63,7 @@ class Encoder(ABC):
                     failed[key] = str(result)
                     continue
                 self.info.calls += 1
-                stored[key] = bytes([len(result)]) + result.astype(np.float16).tobytes()
+                stored[key] = _packed(result)
                 self.cache.put("image", key, stored[key])
         vectors = {
             key: np.frombuffer(value, np.float16, offset=1).reshape(value[0], -1)
@@ -97,8 +97,20 @@ class Encoder(ABC):
             self._recent.popitem(last=False)
         return result
 
+    def adopt(self, keys: Sequence[str], views: np.ndarray) -> None:
+        """Keep the vectors that the same encoder gave for these pictures on another machine."""
+        pairs = zip(map(self._image_key, keys), map(_packed, views), strict=True)
+        self.cache.put_many("image", dict(pairs))
+
+    def _image_key(self, picture: str) -> str:
+        return f"i{self.identity[:16]}{picture}"
+
     def _text_key(self, text: str) -> str:
         return digest("text", self.identity, text)
+
+
+def _packed(views: np.ndarray) -> bytes:
+    return bytes([len(views)]) + views.astype(np.float16).tobytes()
 
 
 def load_encoder(spec: str, cache: Cache) -> Encoder:

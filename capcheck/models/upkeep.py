@@ -60,10 +60,11 @@ def holdings(db: sqlite3.Connection) -> list[Holding]:
     return sorted((Holding(*row) for row in db.execute(query)), key=lambda one: -one.size)
 
 
-def shrink(db: sqlite3.Connection, size: int) -> Removed:
+def shrink(db: sqlite3.Connection, size: int, replies: bool = True) -> Removed:
     """Remove the least recently used entries until the rest fit in `size` bytes."""
     query = (
         "SELECT rowid, used, length(value) FROM entries "
+        f"WHERE {replies} OR kind NOT IN {KEPT_LONGEST} "
         f"ORDER BY kind IN {KEPT_LONGEST}, used, rowid LIMIT {CHOSEN_AT_ONCE}"
     )
     entries = newest = 0

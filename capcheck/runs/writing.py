@@ -1,11 +1,12 @@
 """Writing a run's folder so that a kill leaves no half-truth."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from capcheck.core.errors import CapcheckError
@@ -85,24 +86,38 @@ def _mark_unfinished(folder: Path) -> None:
     _write_record(folder, earlier.model_copy(update={"complete": False}))
 
 
-def save_run(folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame]) -> Run:
-    """Write the results. The record goes last, so it never describes another audit's tables."""
+def save_run(
+    folder: Path, record: RunRecord, tables: Mapping[str, pl.DataFrame | Iterable[pl.DataFrame]]
+) -> Run:
+    """Write the results. The record goes last, so it never describes another audit's tables.
+
+    A table may come in parts.
+    """
     _write_record(folder, RunRecord())
     for stale in (REPORT, FIRST_REPORT, THUMBNAILS):
         (folder / stale).unlink(missing_ok=True)
     for name, schema in TABLES.items():
-        table = tables.get(name, pl.DataFrame(schema=schema))
-        write_table(folder / f"{name}.parquet", conformed(table, schema).cast(schema))
+        table = tables.get(name, ())
+        parts = [table] if isinstance(table, pl.DataFrame) else table
+        write_table(folder / f"{name}.parquet", schema, (as_stored(name, one) for one in parts))
     _write_record(folder, record)
     return Run(folder)
 
 
-def write_table(path: Path, table: pl.DataFrame) -> None:
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        try:
-            table.write_parquet(file)
-        except pl.exceptions.ComputeError as error:  # how polars reports a full disk
-            raise OSError(str(error)) from error
+def as_stored(name: str, table: pl.DataFrame) -> pl.DataFrame:
+    return conformed(table, TABLES[name]).cast(TABLES[name])
+
+
+def write_table(path: Path, schema: pl.Schema, parts: Iterable[pl.DataFrame]) -> None:
+    columns = schema.to_frame().to_arrow().schema
+    with (
+        atomic_path(path) as scratch,
+        scratch.open("wb") as file,
+        pq.ParquetWriter(file, columns, compression="zstd") as writer,
+    ):
+        for part in parts:
+            if len(part):
+                writer.write_table(part.to_arrow())
 
 
 def _write_record(folder: Path, record: RunRecord) -> None:

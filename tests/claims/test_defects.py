@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capcheck.benchmarks.defects import cases, read_wordings
-from capcheck.claims.defects import NAMES, find_boilerplate, inspect
+from capcheck.claims.defects import NAMES, find_boilerplate, inspect, is_boilerplate
 from capcheck.claims.parsing import parse_caption
 
 FOLDER = Path(__file__).parent / "defects"
@@ -109,7 +109,8 @@ def test_any_text_keeps_its_places(caption):
 
 def boilerplate(caption, fits, groups=None, **options):
     rows = {"caption": caption, "group": groups or range(len(fits)), "fits": fits}
-    return find_boilerplate(pl.DataFrame(rows), **options).to_list()
+    table = pl.DataFrame(rows)
+    return is_boilerplate(table, find_boilerplate(table, **options)).to_list()
 
 
 def test_boilerplate_is_a_caption_that_misfits_most_of_its_images():

@@ -164,22 +164,32 @@ def checks_reports(detector: Source, calibration: Calibration) -> bool:
     return isinstance(detector, ProbeSource) or (calibration.source == "trusted" and not is_shipped)
 
 
-def with_scans_as_reports(scores: Scores, images: Images) -> Scores:
-    """A terse caption can read as prose. It is a report if most of its image's neighbours are."""
-    keys = scores.samples.filter(style=REPORT)["image_key"].implode()
-    reported = images.table["image_key"].is_in(keys).to_numpy()
-    known = images.units[:SHUFFLED_PAIRS]
-    if reported[known].sum() < NEIGHBOURS:
-        return scores
-    sample = images.vectors[known].astype(np.float32)
-    votes = [
-        reported[known][np.argsort(block @ sample.T)[:, -NEIGHBOURS:]].mean(axis=1)
-        for block in np.array_split(images.vectors, len(images.vectors) // SHUFFLED_PAIRS + 1)
-    ]
-    scans = images.table.filter(np.concatenate(votes) > 0.5)["image_key"].implode()
-    is_scan = pl.col("image_key").is_in(scans) & pl.col("score").is_not_null()
-    style = pl.when(is_scan).then(pl.lit(REPORT)).otherwise("style")
-    return replace(scores, samples=scores.samples.with_columns(style=style))
+@dataclass(frozen=True)
+class KnownScans:
+    """A random sample of images, and which of them have reports for captions."""
+
+    vectors: np.ndarray
+    reported: np.ndarray
+
+    @classmethod
+    def among(cls, scores: Scores, images: Images) -> "KnownScans | None":
+        keys = scores.samples.filter(style=REPORT)["image_key"].implode()
+        known = images.units[:SHUFFLED_PAIRS]
+        reported = images.table["image_key"].is_in(keys).to_numpy()[known]
+        if reported.sum() < NEIGHBOURS:
+            return None
+        return cls(images.vectors[known].astype(np.float32), reported)
+
+    def as_reports(self, scores: Scores, images: Images) -> Scores:
+        """A terse caption can read as prose. It is a report if most of its neighbours' are."""
+        votes = [
+            self.reported[np.argsort(block @ self.vectors.T)[:, -NEIGHBOURS:]].mean(axis=1)
+            for block in np.array_split(images.vectors, len(images.vectors) // SHUFFLED_PAIRS + 1)
+        ]
+        scans = images.table.filter(np.concatenate(votes) > 0.5)["image_key"].implode()
+        is_scan = pl.col("image_key").is_in(scans) & pl.col("score").is_not_null()
+        style = pl.when(is_scan).then(pl.lit(REPORT)).otherwise("style")
+        return replace(scores, samples=scores.samples.with_columns(style=style))
 
 
 def _is_unfitted(detector: Source) -> bool:

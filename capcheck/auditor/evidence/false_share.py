@@ -1,7 +1,7 @@
 """How much of the data is false: the probabilities' mean, tested on a random sample."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,15 @@ import polars as pl
 from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
 from capcheck.auditor.evidence.questioning import Panel, Query
 from capcheck.auditor.evidence.verdicts import row_probabilities
+from capcheck.auditor.scan.scores import Scores
+from capcheck.auditor.totals import Totals
 from capcheck.core.findings import Interval
 from capcheck.core.text import digest
 from capcheck.detectors.adapters import JudgeSource
-from capcheck.profiles.fusion import LOG_ODDS, PRIOR_LOG_ODDS
+from capcheck.profiles.fusion import LOG_ODDS, PRIOR_LOG_ODDS, sigmoid
+from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.record import ReviewSample
 from capcheck.runs.reviewed_shares import with_checked_claim
-from capcheck.stats.association import sigmoid
 from capcheck.stats.intervals import Z_95
 from capcheck.stats.shift import likely_shift, prior_shift
 
@@ -34,12 +36,13 @@ Shifts = tuple[float, float, float]
 """How far the log odds may be out on this data: the least, the likeliest and the most."""
 
 
+_ENDS = ("low", "likely", "high")
+
+
 @dataclass(frozen=True)
-class FalseShares:
-    claims: Interval | None
-    captions: Interval | None
-    after_repair: Interval | None
-    """Of the claims that a repair would leave."""
+class Misfit:
+    """How far the profile is out on this data."""
+
     shifts: Shifts
     own_prior: pl.Expr
     """What the data's own share of false details adds to a claim's log odds."""
@@ -67,29 +70,56 @@ def ask_at_random(claims: pl.DataFrame, panel: Panel, seed: int) -> None:
     panel.ask([Query.about(one) for one in drawn.head(panel.left).iter_rows(named=True)], SAMPLE)
 
 
-def estimate_false_shares(
+def misfit_of(
     evidence: Evidence, claims: pl.DataFrame, samples: pl.DataFrame, answers: pl.DataFrame
-) -> FalseShares:
+) -> Misfit:
     """`claims` are the evidence's, as they finally stand."""
     checked = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
-    samples = with_checked_claim(samples, checked)
     shifts = _shifts(evidence, _with_captions(checked, samples), answers)
-    own_prior = _own_prior(evidence, checked)
-    checked = checked.with_columns(pl.col(LOG_ODDS) + own_prior)
-    cut = evidence.profile.cuts.repair
+    return Misfit(shifts, _own_prior(evidence, checked))
 
-    def of_captions(shift: float) -> np.ndarray:
-        rows = row_probabilities(samples, checked, evidence, shift)
-        return rows["p_false"].drop_nulls().to_numpy()
 
-    left = checked.filter(pl.col("p_false") < cut)
-    return FalseShares(
-        false_claim_share(checked[LOG_ODDS].to_numpy(), shifts),
-        _share(of_captions, shifts),
-        false_claim_share(left[LOG_ODDS].to_numpy(), shifts),
-        shifts,
-        own_prior,
+def share_totals(
+    evidence: Evidence, claims: pl.DataFrame, samples: pl.DataFrame, misfit: Misfit
+) -> Totals:
+    """A row for each of the record's false shares, by its `field`."""
+    checked = claims.filter("first", pl.col(LOG_ODDS).is_not_null())
+    samples = with_checked_claim(samples.select("id", "score"), checked)
+    checked = checked.select("sample_id", "first", "p_false", pl.col(LOG_ODDS) + misfit.own_prior)
+    of_claims = share_sums([sigmoid(pl.col(LOG_ODDS) + shift) for shift in misfit.shifts])
+    captions = pl.DataFrame(
+        row_probabilities(samples, checked, evidence, shift)["p_false"].alias(end)
+        for end, shift in zip(_ENDS, misfit.shifts, strict=True)
     )
+    left = checked.filter(pl.col("p_false") < evidence.profile.cuts.repair)
+    sums = {
+        "false_claim_share": checked.select(of_claims),
+        "false_share": captions.select(share_sums(list(map(pl.col, _ENDS)))),
+        "false_claim_share_after_repair": left.select(of_claims),
+    }
+    rows = (row.with_columns(field=pl.lit(name)) for name, row in sums.items())
+    return Totals({"shares": pl.concat(rows)})
+
+
+def share_sums(probabilities: Sequence[pl.Expr]) -> list[pl.Expr]:
+    """What `share_of` needs, from the probabilities at each of the three shifts."""
+    ends = list(zip(_ENDS, probabilities, strict=True))
+    variances = ((p * (1 - p)).sum().alias(f"{end} variance") for end, p in ends)
+    return [pl.len().alias("count"), *(p.sum().alias(end) for end, p in ends), *variances]
+
+
+def share_of(sums: Mapping[str, float]) -> Interval | None:
+    if not (count := sums["count"]):
+        return None
+    share = sums["likely"] / count
+
+    def reach(end: str) -> float:
+        """Even right probabilities leave to chance how many come out false."""
+        chance = Z_95 * math.sqrt(sums[f"{end} variance"]) / count
+        return math.hypot(sums[end] / count - share, chance)
+
+    low, high = max(share - reach("low"), 0), min(share + reach("high"), 1)
+    return Interval(low=round(low, 4), estimate=round(share, 4), high=round(high, 4))
 
 
 def _is_detail(evidence: Evidence) -> pl.Expr:
@@ -102,10 +132,6 @@ def _own_prior(evidence: Evidence, claims: pl.DataFrame) -> pl.Expr:
     is_detail = _is_detail(evidence)
     shift = prior_shift(claims.filter(is_detail)[LOG_ODDS].to_numpy(), PRIOR_LOG_ODDS)
     return pl.when(is_detail).then(shift).otherwise(0.0)
-
-
-def false_claim_share(log_odds: np.ndarray, shifts: Shifts) -> Interval | None:
-    return _share(lambda shift: sigmoid(log_odds + shift), shifts)
 
 
 def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> Shifts:
@@ -138,24 +164,7 @@ def _shifts(evidence: Evidence, claims: pl.DataFrame, answers: pl.DataFrame) -> 
     return min(low, likely - misfit), likely, max(high, likely + above)
 
 
-def _share(probabilities: Callable[[float], np.ndarray], shifts: Shifts) -> Interval | None:
-    low, likely, high = map(probabilities, shifts)
-    if not len(likely):
-        return None
-    share = float(likely.mean())
-
-    def reach(end: np.ndarray) -> float:
-        """Even right probabilities leave to chance how many come out false."""
-        chance = Z_95 * math.sqrt((end * (1 - end)).sum()) / len(end)
-        return math.hypot(end.mean() - share, chance)
-
-    ends = max(share - reach(low), 0), share, min(share + reach(high), 1)
-    return Interval(
-        **dict(zip(Interval.model_fields, (round(end, 4) for end in ends), strict=True))
-    )
-
-
-def draw_review_sample(claims: pl.DataFrame, samples: pl.DataFrame, seed: int) -> ReviewSample:
+def draw_review_sample(results: Scores, seed: int) -> ReviewSample:
     """Any first part of each list is a simple random sample of what its share is a share of."""
 
     def draw(table: pl.DataFrame, column: str, order: list[str], count: int) -> list[str]:
@@ -163,8 +172,9 @@ def draw_review_sample(claims: pl.DataFrame, samples: pl.DataFrame, seed: int) -
         places = np.random.default_rng([seed, count]).choice(len(ids), min(count, len(ids)), False)
         return ids.gather(places).to_list()
 
-    distinct = _with_captions(claims.filter("first"), samples)
-    captions = with_checked_claim(samples, claims)
+    rows = results.samples.select("image_key", "caption", sample_id="id")
+    distinct = distinct_claims(results.claims, "claim_id").join(rows, on="sample_id")
+    captions = with_checked_claim(results.samples, results.claims)
     return ReviewSample(
         claims=draw(distinct, "claim_id", _BY_CONTENT, REVIEWED_CLAIMS),
         samples=draw(captions, "id", ["image_key", "caption"], REVIEWED_CAPTIONS),

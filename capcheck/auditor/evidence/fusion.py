@@ -44,7 +44,6 @@ class Evidence:
 
     def __init__(self, scores: Scores, profile: Profile, calibration: Calibration) -> None:
         self.profile, self.calibration = profile, calibration
-        self._scanned = scores.observations
         fusion = profile.fusion if calibration.fitted else None
         self._steps = fusion.steps if fusion else {}
         # What was fitted without the encoder holds beside any detector.
@@ -55,6 +54,14 @@ class Evidence:
         }
         self._seen: dict[str, pl.DataFrame] = {}
         self._trust: dict[str, Trust] = {}
+        self._take(scores)
+        no_thing = not self._claims.select(columns.is_thing().any()).item()
+        self.fitted = FIRST in self._steps and (
+            no_thing or self._has(self._claims, self._steps[FIRST])
+        )
+
+    def _take(self, scores: Scores) -> None:
+        self._scanned = scores.observations
         rows = scores.samples.filter(pl.col("score").is_not_null())
         claims = scores.claims.drop("reason", "sentence_start", "sentence_end", "end").join(
             rows.select("image_key", "offset", sample_id="id"),
@@ -66,13 +73,6 @@ class Evidence:
         self._claims = _with_wording(_widened(claims, scores.observations, ["claim_id"]))
         self.shifts = pl.DataFrame(schema={"claim_id": pl.String, "shift": pl.Float64})
         """What the confirmed patterns add to some claims' log odds."""
-
-    @property
-    def fitted(self) -> bool:
-        if FIRST not in self._steps:
-            return False
-        any_thing = self._claims.select(columns.is_thing().any()).item()
-        return self._has(self._claims, self._steps[FIRST]) or not any_thing
 
     def has_step(self, source: str) -> bool:
         return self.fitted and source in self._steps
@@ -98,14 +98,24 @@ class Evidence:
         return self.stepped_kinds(source) | (FIRST_KINDS - self._kinds.keys())
 
     def add(self, source: str, seen: pl.DataFrame, trust: Trust | None = None) -> None:
-        """All that a source has observed so far. `trust` says how to read its answers."""
-        self._seen[source] = seen.select(SEEN.names()).cast(SEEN)
+        """More of what a source has observed. `trust` says how to read its answers."""
+        seen = seen.select(SEEN.names()).cast(SEEN)
+        earlier = self._seen.get(source, seen).join(
+            seen, on=SAME_QUESTION, how="anti", maintain_order="left"
+        )
+        self._seen[source] = pl.concat([seen, earlier])
         self._trust[source] = trust or self.profile.unfitted.trust
 
     def copy(self) -> "Evidence":
         """What is added to the copy leaves this one as it is."""
         twin = copy.copy(self)
         twin._seen, twin._trust = dict(self._seen), dict(self._trust)
+        return twin
+
+    def about(self, scores: Scores) -> "Evidence":
+        """A copy for other rows of the same dataset."""
+        twin = self.copy()
+        twin._take(scores)
         return twin
 
     def features(self, without: Collection[str] = ()) -> pl.DataFrame:

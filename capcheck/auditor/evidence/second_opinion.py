@@ -14,6 +14,7 @@ from capcheck.auditor.images import Images
 from capcheck.auditor.settings import Settings
 from capcheck.detectors.adapters import JudgeSource
 from capcheck.detectors.source import SHOWN
+from capcheck.runs.record import JudgeCheck
 
 # Of the budget, the most that goes to controls, to patterns and to the random sample. Open claims
 # get whatever those leave.
@@ -24,16 +25,25 @@ class SecondOpinion:
     """Making one puts the controls to the judge. If it fails them, ask it nothing more."""
 
     def __init__(
-        self, judge: JudgeSource, images: Images, evidence: Evidence, settings: Settings
+        self,
+        judge: JudgeSource,
+        images: Images,
+        evidence: Evidence,
+        settings: Settings,
+        check: JudgeCheck | None = None,
     ) -> None:
+        """A judge that comes with its `check` gets no controls."""
         self.panel = Panel(judge, images)
         self._images, self._evidence, self._settings = images, evidence, settings
         self._judge = judge
         self._heeded = list(evidence.heeded_kinds(judge.name, judge.trust))
+        self.check = check or self._check()
+        self._trust = earned(judge.trust, self.check)
+
+    def _check(self) -> JudgeCheck:
         controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
         with self.panel.spending("Trying the judge", controls):
-            self.check = check_judge(self._claims(), images, self.panel)
-        self._trust = earned(judge.trust, self.check)
+            return check_judge(self._claims(), self._images, self.panel)
 
     @contextmanager
     def confirming(self) -> Iterator[None]:
@@ -63,14 +73,16 @@ class SecondOpinion:
             ask_at_random(self._claims(), self.panel, self._settings.seed)
         self.take_in()
 
-    def ask_about_open_claims(self) -> None:
-        """A `row_budget` is spent to the end, even once the open claims have run out."""
+    def ask_about_open_claims(self, *earlier: pl.DataFrame) -> None:
+        """A `row_budget` is spent to the end, even once the open claims have run out.
+
+        `earlier` are answers to another panel, which the evidence already holds.
+        """
         further, claims = self._settings.row_budget, self._claims()
         if further == 0 or self._settings.judge_detects:
             return
-        fresh = claims.join(
-            self.panel.table([]), on=SAME_QUESTION, how="anti", maintain_order="left"
-        )
+        asked = pl.concat([self.panel.table([]), *earlier])
+        fresh = claims.join(asked, on=SAME_QUESTION, how="anti", maintain_order="left")
         ranked = open_claims(self._evidence, fresh, self.panel.kinds, settled_too=True)
         if further == "all":  # any judge but the profile's own could overturn any verdict
             count = len(ranked) if not self._trust.fitted else (~ranked["settled"]).sum()

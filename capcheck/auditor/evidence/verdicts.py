@@ -67,7 +67,7 @@ def pass_nothing(scores: Scores) -> Scores:
 
 def set_aside(scores: Scores, styles: Sequence[str]) -> Scores:
     """Unscore the rows of the styles that the models cannot check."""
-    blind = pl.when(pl.col("style").is_in(styles), pl.col("score").is_not_null())
+    blind = pl.when(pl.col("style").is_in(list(styles)), pl.col("score").is_not_null())
     samples = scores.samples.with_columns(
         score=blind.then(None).otherwise("score"),
         reason=blind.then(pl.lit(CANNOT_CHECK)).otherwise("reason"),

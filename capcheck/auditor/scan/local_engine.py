@@ -1,27 +1,59 @@
-"""Stage one in this process."""
+"""All the work in this process."""
 
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
+from capcheck.auditor.scan import parts
+from capcheck.auditor.scan.engine import Bench, Result, Work
+from capcheck.auditor.scan.parts import Chunk, Part
+from capcheck.auditor.scan.resumable import method_of, scan_part, slot_of
 from capcheck.auditor.scan.scanner import Scanner
-from capcheck.auditor.scan.scores import Scores, join_scores, read_scores, write_scores
+from capcheck.auditor.scan.scores import Scores, join_scores
+from capcheck.auditor.settings import Settings
 from capcheck.core.progress import track
+from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
 
-ROWS_PER_PART = 20_000
+
+@dataclass(frozen=True)
+class LocalEngine:
+    bench: Bench
+    settings: Settings
+
+    def scan(self, whole_rows: int) -> list[Part]:
+        dataset, models, settings = self.bench.dataset, self.bench.models, self.settings
+        scanner, method = models.scanner(settings), method_of(models, settings)
+        found: list[Part] = []
+        start, batches = 0, _tracked(dataset, scanner)
+        for first in batches:
+            slot = slot_of(dataset, method, str(start), start < whole_rows)
+            own = _one_part(chain([first], batches))
+            found.append(scan_part(own, scanner, settings, self.bench.shelf, slot))
+            start += found[-1].rows
+        return found
+
+    def map(
+        self, work: Work[Result], chunks: Sequence[Chunk], judged: bool = False
+    ) -> Iterator[Result]:
+        return (work(chunk, self.bench) for chunk in chunks)
 
 
 def scan(dataset: Dataset, scanner: Scanner) -> Scores:
-    """Score a dataset in this process. Results wait on disk, so memory stays flat meanwhile."""
-    with tempfile.TemporaryDirectory(prefix="capcheck-") as folder:
-        parts: list[Path] = []
-        held: list[Scores] = []
-        rows = 0
-        with track("Scanning", dataset.size_hint) as advance:
-            for batch in scanner.batches(dataset.samples()):
-                held.append(scanner.score(batch))
-                advance(len(batch))
-                if (rows := rows + len(batch)) >= ROWS_PER_PART:
-                    parts.append(write_scores(join_scores(held), Path(folder, str(len(parts)))))
-                    held, rows = [], 0
-        return join_scores([*map(read_scores, parts), *held])
+    """The scores of a dataset that fits in memory."""
+    return join_scores(list(map(scanner.score, _tracked(dataset, scanner))))
+
+
+def _tracked(dataset: Dataset, scanner: Scanner) -> Iterator[list[Sample]]:
+    with track("Scanning", dataset.size_hint) as advance:
+        for batch in scanner.batches(dataset.samples()):
+            yield batch
+            advance(len(batch))
+
+
+def _one_part(batches: Iterator[list[Sample]]) -> Iterator[list[Sample]]:
+    rows = 0
+    for batch in batches:
+        yield batch
+        if (rows := rows + len(batch)) >= parts.ROWS_PER_PART:
+            return

@@ -5,11 +5,9 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from capcheck.core.environment import environment
 from capcheck.core.errors import CapcheckError
-from capcheck.core.progress import say
 
 # Each worker holds a copy of the model and keeps this many cores busy.
 CPUS_PER_WORKER = 4
@@ -23,7 +21,6 @@ def connected() -> Iterator[None]:
     with environment(RAY_USAGE_STATS_ENABLED="0"), ExitStack() as held:
         try:
             import ray
-            import ray.data
         except ImportError as error:
             raise CapcheckError(
                 "--engine ray needs Ray. Run: pip install 'capcheck[ray]'"
@@ -87,22 +84,22 @@ def _start_here(proxy: str) -> None:
         ray.util.get_node_ip_address = find_address
 
 
-def fit_workers(nodes: list[dict[str, float]], on_gpu: bool) -> tuple[int, dict[str, Any]]:
-    """How many workers fit on nodes with these resources, and what each one takes."""
-    usable = [node for node in nodes if node.get("GPU" if on_gpu else "CPU", 0) >= 1]
-    if not usable:
-        raise CapcheckError(
-            "The Ray cluster has no GPU. Add one, or set CAPCHECK_RUNTIME=cpu-int8."
-            if on_gpu
-            else "The Ray cluster has no CPU to work on. Start its worker nodes first."
-        )
-    if on_gpu:
-        cpus = int(min(CPUS_PER_WORKER, *(node.get("CPU", 0) / node["GPU"] for node in usable)))
-        return sum(int(node["GPU"]) for node in usable), {"num_cpus": cpus, "num_gpus": 1}
-    if any(node.get("GPU") for node in nodes):
-        say("The cluster's GPUs stay idle. To use them, run this command on a node that has one.")
-    cpus = int(min(CPUS_PER_WORKER, *(node["CPU"] for node in usable)))
-    return sum(int(node["CPU"] // cpus) for node in usable), {"num_cpus": cpus}
+def plan_workers(
+    nodes: list[dict[str, float]], own_runtime: str | None
+) -> tuple[str | None, dict[str, int]]:
+    """The workers' runtime, and what each one takes. This machine need not be like them."""
+    with_gpu = [node for node in nodes if node.get("GPU", 0) >= 1]
+    if with_gpu and os.environ.get("CAPCHECK_RUNTIME", "cuda") in ("cuda", ""):
+        cpus = min(CPUS_PER_WORKER, *(node.get("CPU", 0) / node["GPU"] for node in with_gpu))
+        return "cuda", {"num_cpus": int(cpus), "num_gpus": 1}
+    cpus = min(CPUS_PER_WORKER, *(node["CPU"] for node in nodes if node.get("CPU", 0) >= 1))
+    return "cpu-int8" if own_runtime == "cuda" else own_runtime, {"num_cpus": int(cpus)}
+
+
+def room_for(nodes: list[dict[str, float]], resources: dict[str, int]) -> int:
+    """How many such workers fit on these nodes."""
+    scarcest, each = ("GPU", 1) if "num_gpus" in resources else ("CPU", resources["num_cpus"])
+    return sum(int(node.get(scarcest, 0) // each) for node in nodes)
 
 
 def last_line(error: BaseException) -> str:

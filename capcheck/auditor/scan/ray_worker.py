@@ -1,23 +1,24 @@
-"""What runs on a Ray cluster: the workers that scan parts, and the ledger of their deaths."""
+"""What runs on a Ray cluster: the workers, and the ledger of where in the scan they died."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
 
-from capcheck.auditor.model_roles import load_models
-from capcheck.auditor.scan.resumable import Part, PartReader, method_of, row_mark
-from capcheck.auditor.scan.scanner import Scanner
-from capcheck.auditor.scan.scores import Scores, join_scores
+from capcheck.auditor.model_roles import Models, load_models
+from capcheck.auditor.scan.engine import Bench, Result, Work
+from capcheck.auditor.scan.parts import Chunk, Part
+from capcheck.auditor.scan.pieces import Piece, PieceReader, cut
+from capcheck.auditor.scan.resumable import Slot, method_of, scan_part
+from capcheck.auditor.scan.shelf import Shelf
 from capcheck.auditor.settings import Settings
-from capcheck.core.errors import BadImage, CapcheckError
-from capcheck.core.text import digest
-from capcheck.core.types import ModelInfo, Sample
+from capcheck.core.errors import CapcheckError
+from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
+from capcheck.datasets.ledger import Tally
 from capcheck.models.cache import Cache
 
 # One death may be chance: a machine taken away, or another program short of memory.
@@ -31,126 +32,114 @@ NO_ROWS = (0, 0)
 
 @dataclass(frozen=True)
 class Job:
+    """What is the same for all the tasks of one step."""
+
     settings: Settings
-    runtime: str | None
     method: str
-    shards: list[Any]
-    """References to the shards, which a worker fetches as it needs them."""
-    ledger: Any
-    most_deaths: int
-    """In one part. Ray itself would try it again for ever."""
+    work: Callable[["Worker", Any, Shelf], Any]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    scores: Scores | None
-    """None if the images are the ones that were scored before."""
-    images: str
-    entries: dict[str, dict[str, bytes]] = field(default_factory=dict)
-    """The cache entries that the scan used, by kind. Nodes need not share a disk."""
-    usage: dict[str, Counter[str]] = field(default_factory=dict)
+    result: Any
+    files: dict[str, bytes]
+    """What the task wrote, where no storage is shared."""
+    usage: dict[str, Counter[str]]
 
 
 class Ledger:
-    """Outlives the workers. A part that is begun again killed its worker in its last span."""
+    """Outlives the workers. A piece that is begun again killed its worker in its last span."""
 
     def __init__(self) -> None:
-        self._entered: dict[Part, Span] = {}
-        self._deaths: dict[Part, Counter[Span]] = defaultdict(Counter)
+        self._entered: dict[Piece, Span] = {}
+        self._deaths: dict[Piece, Counter[Span]] = defaultdict(Counter)
 
-    def begin(self, part: Part) -> Counter[Span]:
-        """Where the earlier tries at this part died."""
-        if part in self._entered:
-            self._deaths[part][self._entered[part]] += 1
-        self._entered[part] = NO_ROWS
-        return self._deaths[part]
+    def begin(self, piece: Piece) -> Counter[Span]:
+        """Where the earlier tries at this piece died."""
+        if piece in self._entered:
+            self._deaths[piece][self._entered[piece]] += 1
+        self._entered[piece] = NO_ROWS
+        return self._deaths.get(piece, Counter())
 
-    def enter(self, part: Part, span: Span) -> None:
-        self._entered[part] = span
+    def enter(self, piece: Piece, span: Span) -> None:
+        self._entered[piece] = span
 
 
 class Worker:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._reader = PartReader()
-        self._shards: dict[int, Dataset] = {}
-        if job.runtime:
-            os.environ["CAPCHECK_RUNTIME"] = job.runtime
+    def __init__(self, runtime: str | None) -> None:
+        self._reader = PieceReader()
+        self._cache: Cache | None = None
+        self._loaded: tuple[bool, Models] | None = None
+        self._fetched: dict[Any, Dataset] = {}
+        if runtime:
+            os.environ["CAPCHECK_RUNTIME"] = runtime
 
-    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+    def ready(self) -> None:
+        """Returns once the cluster has found room for this worker."""
+
+    def run(self, job: Job, task: Any, shelf: Shelf) -> Outcome | CapcheckError:
         """An error that the user can fix is returned, so that Ray does not bury it in traces."""
-        part = Part(*(row[name] for name in Part.__dataclass_fields__))
-        outcome: Outcome | CapcheckError
+        self._job, given = job, {} if shelf.shared else dict(shelf.files)
         try:
-            with self._cache:
-                outcome = self._work(part, row["images"])
+            result = job.work(self, task, shelf)
         except CapcheckError as error:
-            outcome = error
-        return {"outcome": ray.cloudpickle.dumps((part, outcome))}
+            return error
+        finally:
+            if self._cache:
+                self._cache.close()
+        held = {} if shelf.shared else shelf.files
+        written = {name: file for name, file in held.items() if file is not given.get(name)}
+        return Outcome(result, written, self._take_usage())
 
-    @cached_property
-    def _cache(self) -> "_NotingCache":
-        return _NotingCache()
+    def cut(self, task: tuple[Any, int, int], _: Shelf) -> tuple[list[Piece], list[str], Tally]:
+        shard = ray.get(task[0])
+        return cut(shard, *task[1:]), shard.problems, shard.tally
 
-    @cached_property
-    def _scanner(self) -> Scanner:
-        scanner = load_models(self._job.settings, self._cache).scanner(self._job.settings)
-        if method_of(scanner) != self._job.method:
-            raise CapcheckError(
-                "A Ray worker has another version of capcheck or of a model than this machine. "
-                "Install the same on every node."
-            )
-        return scanner
+    def scan(self, task: tuple[Any, Piece, Slot], shelf: Shelf, ledger: Any) -> Part:
+        (shard, piece, slot), settings = task, self._job.settings
+        scanner = self._models.scanner(settings)
 
-    def _work(self, part: Part, known_images: str) -> Outcome:
-        deaths = ray.get(self._job.ledger.begin.remote(part))
-        if deaths.total() >= self._job.most_deaths:
-            raise CapcheckError(
-                f"Ray's workers died {deaths.total()} times in one part of the data. Check that "
-                "the nodes have memory for the model, and try it with --engine local --limit 100."
-            )
-        if known_images and known_images == digest(*(_hold(s)[1] for s in self._samples(part))):
-            return Outcome(None, known_images)
-        return self._scan(part, deaths)
+        def batches() -> Iterator[Sequence[Sample]]:
+            deaths = ray.get(ledger.begin.remote(piece))
+            samples = self._reader.read(self._fetch(shard), piece)
+            for span, batch in _steps(scanner.batches(samples), deaths):
+                ray.get(ledger.enter.remote(piece, span))
+                yield batch
+                ray.get(ledger.enter.remote(piece, NO_ROWS))
 
-    def _scan(self, part: Part, deaths: Counter[Span]) -> Outcome:
-        scanner, ledger = self._scanner, self._job.ledger
-        scores = []
-        images: list[str] = []
-        for span, samples in _steps(scanner.batches(self._samples(part)), deaths):
-            ray.get(ledger.enter.remote(part, span))
-            held, marks = zip(*map(_hold, samples), strict=True)
-            scores.append(scanner.score(held))
-            images += marks
-        ray.get(ledger.enter.remote(part, NO_ROWS))
-        usage = {role: _take_usage(info) for role, info in infos_of(scanner).items()}
-        return Outcome(join_scores(scores), digest(*images), self._cache.take(), usage)
+        return scan_part(batches(), scanner, settings, shelf, slot)
 
-    def _samples(self, part: Part) -> Iterator[Sample]:
-        if part.shard not in self._shards:
-            self._shards = {part.shard: ray.get(self._job.shards[part.shard])}
-        shard, marks = self._shards[part.shard], []
-        for sample in self._reader.read(shard, part):
-            marks.append(row_mark(sample))
-            yield sample
-        if digest(*marks) != part.fingerprint:
-            cause = shard.problems[0] if shard.problems else "the data changed during the audit"
-            raise CapcheckError(
-                f"A Ray worker could not read its rows: {cause}. Check that every node finds the "
-                "same data at the same path, then run the command again."
-            )
+    def do(self, chunk: Chunk, shelf: Shelf, work: Work[Result], dataset: Any) -> Result:
+        return work(chunk, Bench(self._models, self._fetch(dataset), shelf))
 
+    def _fetch(self, reference: Any) -> Dataset:
+        if reference not in self._fetched:
+            self._fetched = {reference: ray.get(reference)}
+        return self._fetched[reference]
 
-def infos_of(scanner: Scanner) -> dict[str, ModelInfo]:
-    infos = {"encoder": scanner.encoder.info, "detector": scanner.detector.info}
-    return {role: info for role, info in infos.items() if info}
+    @property
+    def _models(self) -> Models:
+        """The steps' settings differ only in whether they name the judge."""
+        settings = self._job.settings
+        if self._loaded is None or self._loaded[0] != (settings.judge is None):
+            self._cache = self._cache or Cache()
+            models = load_models(settings, self._cache)
+            if method_of(models, settings) != self._job.method:
+                raise CapcheckError(
+                    "A Ray worker has another version of capcheck or of a model than this machine. "
+                    "Install the same on every node."
+                )
+            self._loaded = settings.judge is None, models
+        return self._loaded[1]
 
-
-def _take_usage(info: ModelInfo) -> Counter[str]:
-    usage = Counter({name: getattr(info, name) for name in USAGE if getattr(info, name)})
-    for name in usage:
-        setattr(info, name, 0)
-    return usage
+    def _take_usage(self) -> dict[str, Counter[str]]:
+        """Roles that share a model report it once."""
+        usage = {}
+        for role, info in self._loaded[1].infos().items() if self._loaded else ():
+            usage[role] = Counter({name: getattr(info, name) or 0 for name in USAGE}) + Counter()
+            for name in usage[role]:
+                setattr(info, name, 0)
+        return usage
 
 
 def _steps(
@@ -166,39 +155,3 @@ def _steps(
                 deadly = deaths[row, row + 1] >= DEATHS_TO_GIVE_UP
                 yield (row, row + 1), [replace(sample, problem=CRASHED) if deadly else sample]
         start += len(batch)
-
-
-def _hold(sample: Sample) -> tuple[Sample, str]:
-    """Read the image once, so that its mark is of the very bytes that are scored."""
-    if sample.problem or not sample.caption:
-        return sample, ""
-    try:
-        data = sample.read()
-    except BadImage as error:
-        return replace(sample, problem=str(error)), str(error)
-    return replace(sample, read=lambda: data), digest(data)
-
-
-class _NotingCache(Cache):
-    """The node's own cache, which notes what is used so that the driver can be sent it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._noted: dict[str, bytes] = {}
-
-    def get_many(self, keys: Iterable[str]) -> dict[str, bytes]:
-        found = super().get_many(keys)
-        self._noted.update(found)
-        return found
-
-    def put_many(self, kind: str, values: Mapping[str, bytes]) -> None:
-        super().put_many(kind, values)
-        self._noted.update(values)
-
-    def take(self) -> dict[str, dict[str, bytes]]:
-        entries: dict[str, dict[str, bytes]] = {}
-        for key, kind in self.kinds(self._noted).items():
-            if kind in ("image", "text", "reply"):
-                entries.setdefault(kind, {})[key] = self._noted[key]
-        self._noted = {}
-        return entries

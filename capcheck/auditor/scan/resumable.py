@@ -1,112 +1,113 @@
-"""A dataset cut into runs of rows, each of which is scanned and kept on its own."""
+"""Scanning one part, with whatever an earlier audit left of it."""
 
-import io
 import json
-import zipfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
-from itertools import islice
+from itertools import accumulate
 from pathlib import Path
 
-import polars as pl
-
+from capcheck.auditor.model_roles import Models
+from capcheck.auditor.scan.parts import Batches, Part, fingerprint_of, packed, unpacked, weight_of
 from capcheck.auditor.scan.scanner import Scanner
-from capcheck.auditor.scan.scores import TABLES, Scores
+from capcheck.auditor.scan.scores import Scores, join_scanned
+from capcheck.auditor.scan.shelf import Shelf
+from capcheck.auditor.settings import Settings
+from capcheck.core.errors import BadImage
 from capcheck.core.text import digest
 from capcheck.core.types import Sample
 from capcheck.datasets import Dataset
-from capcheck.models.cache import Cache
-
-# Small enough to spread a few thousand rows over workers, and to lose little to a crash.
-ROWS_PER_PART = 512
+from capcheck.detectors.adapters import info_of
 
 
 @dataclass(frozen=True)
-class Part:
-    shard: int
-    start: int
-    rows: int
-    fingerprint: str
-    """Of its rows' ids, image names and captions."""
+class Slot:
+    """The place of a part on the shelf."""
+
+    name: str
+    whole: bool
+    """Whether its vectors are kept whole, in case the dataset turns out to be small."""
 
 
-@dataclass(frozen=True)
-class Finished:
-    scores: Scores
-    images: str
-    """A fingerprint of the image files that were scored."""
-    vectors: list[str]
-    """The cache's keys for those images, which stage two is going to read."""
+def method_of(models: Models, settings: Settings) -> str:
+    """A name for all that decides a score on any hardware: code, models and settings."""
+    root = Path(__file__).parents[2]
+    files = sorted(
+        file
+        for package in ("auditor/scan", "claims", "detectors", "profiles")
+        for file in (root / package).rglob("*")
+        if file.suffix in (".py", ".txt")
+    )
+    infos = map(info_of, (models.encoder, models.detector))
+    return digest(
+        version("capcheck"),
+        *(file.read_bytes() for file in files),
+        *(f"{info.spec} {info.revision}" for info in infos),
+        models.detector.name,
+        models.profile.model_dump_json(),
+        *settings.ignore,
+    )
 
 
-def cut(shard: Dataset, number: int, size: int) -> tuple[list[Part], list[str]]:
-    """The parts of one shard, and why some of it could not be read."""
-    rows = map(row_mark, shard.samples())
-    parts: list[Part] = []
-    while marks := list(islice(rows, size)):
-        parts.append(Part(number, size * len(parts), len(marks), digest(*marks)))
-    return parts, shard.problems
+def slot_of(dataset: Dataset, method: str, place: str, whole: bool) -> Slot:
+    source = json.dumps([dataset.data, asdict(dataset.options)], default=str)
+    return Slot(f"scanned/{digest(method, source, place, whole)}.zip", whole)
+
+
+def scan_part(
+    batches: Iterable[Sequence[Sample]],
+    scanner: Scanner,
+    settings: Settings,
+    shelf: Shelf,
+    slot: Slot,
+) -> Part:
+    """A batch is scored again unless its rows and its images' bytes are what they were."""
+    earlier, known = unpacked(shelf.get(slot.name))
+    starts = accumulate((rows for _, rows, _ in known), initial=0)
+    usable = {mark: start for (mark, _, final), start in zip(known, starts, strict=False) if final}
+    identity = digest(scanner.encoder.identity, scanner.detector.identity)
+    pieces, reused = [], 0
+    marks: Batches = []
+    for batch in batches:
+        held, images = zip(*map(_hold, batch), strict=True)
+        mark = digest(identity, *map(row_mark, batch), *images)
+        if mark in usable:
+            piece = earlier.only(earlier.scores.samples.slice(usable[mark], len(batch)))
+            reused += len(batch)
+        else:
+            piece = scanner.scan(held)
+            scanner.encoder.cache.keep_to_cap()
+        pieces.append(piece if slot.whole else piece.sketched())
+        marks.append((mark, len(batch), _is_final(piece.scores, settings)))
+    scanned = join_scanned(pieces)
+    rows = len(scanned.scores.samples)
+    if reused < rows or len(marks) != len(known):
+        shelf.put(slot.name, packed(scanned, marks))
+    return Part(slot.name, rows, fingerprint_of(marks), weight_of(scanned.scores), reused)
 
 
 def row_mark(sample: Sample) -> str:
     fields = [sample.id, sample.image, sample.caption, sample.reference, sample.problem]
-    return digest(json.dumps([*fields, sample.groups]))
+    return json.dumps([*fields, sample.groups])
 
 
-class PartReader:
-    """Parts come in order, so carrying on from the last one reads a large table only once."""
-
-    def __init__(self) -> None:
-        self._shard: int | None = None
-        self._stream: Iterator[Sample] = iter(())
-        self._position = 0
-
-    def read(self, shard: Dataset, part: Part) -> Iterable[Sample]:
-        if self._shard != part.shard or self._position > part.start:
-            self._shard, self._stream, self._position = part.shard, shard.samples(), 0
-        for sample in islice(self._stream, part.start + part.rows - self._position):
-            self._position += 1
-            if self._position > part.start:
-                yield sample
+def _hold(sample: Sample) -> tuple[Sample, str]:
+    """Read the image once, so that its mark is of the very bytes that are scored."""
+    if sample.problem or not (sample.caption or "").strip():
+        return sample, ""
+    try:
+        data = sample.read()
+    except BadImage as error:
+        return replace(sample, problem=str(error)), str(error)
+    return replace(sample, read=lambda: data), digest(data)
 
 
-def method_of(scanner: Scanner) -> str:
-    """A name for everything but the data that decides a score: code, models and settings."""
-    root = Path(__file__).parents[2]
-    files = sorted(
-        file
-        for package in ("claims", "detectors", "profiles")
-        for file in (root / package).rglob("*")
-        if file.suffix in (".py", ".txt", ".json")
-    )
-    return digest(
-        version("capcheck"),
-        *(file.read_bytes() for file in files),
-        scanner.encoder.identity,
-        scanner.detector.identity,
-        repr(scanner.extractor),
-    )
-
-
-def keep(cache: Cache, key: str, finished: Finished) -> None:
-    """One entry, so that a part is either all there or absent."""
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("part.json", json.dumps([finished.images, finished.vectors]))
-        for name, table in vars(finished.scores).items():
-            table.write_parquet(content := io.BytesIO())
-            archive.writestr(f"{name}.parquet", content.getvalue())
-    cache.put("scores", key, file.getvalue())
-
-
-def recall(cache: Cache, key: str) -> Finished | None:
-    """A part whose vectors were evicted is not finished: the workers should encode them again."""
-    if (stored := cache.get(key)) is None:
-        return None
-    with zipfile.ZipFile(io.BytesIO(stored)) as archive:
-        images, vectors = json.loads(archive.read("part.json"))
-        if len(cache.kinds(vectors)) < len(vectors):
-            return None
-        tables = (pl.read_parquet(archive.read(f"{n}.parquet")) for n in TABLES)
-        return Finished(Scores(*tables), images, vectors)
+def _is_final(scores: Scores, settings: Settings) -> bool:
+    """Nothing tells whether a user's own detector has changed. A chat model that gave no answer
+    deserves another try, and those that it gave are in the cache."""
+    if settings.extractor or not isinstance(settings.detector, str):
+        return False
+    if settings.detector != "judge":
+        return True
+    asked = scores.samples.drop_nulls("image_key")
+    return not (asked["score"].has_nulls() or scores.claims["score"].has_nulls())

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from capcheck.auditor.scan.scores import SCANNED_CLAIMS, SCANNED_SAMPLES, Scores
+from capcheck.auditor.scan import vectors
+from capcheck.auditor.scan.scores import SCANNED_CLAIMS, SCANNED_SAMPLES, Scanned, Scores
 from capcheck.claims.clauses import split_clauses
 from capcheck.claims.extraction import Extractor, Reading, RuleExtractor, read_captions
 from capcheck.core.errors import BadImage
@@ -35,7 +36,18 @@ class Scanner:
         while batch := list(islice(stream, size)):
             yield batch
 
+    def scan(self, samples: Sequence[Sample]) -> Scanned:
+        scores, pictures = self._score(samples)
+        if not pictures:
+            return Scanned(scores, vectors.NONE)
+        views = self.encoder.embed_images(pictures).views
+        return Scanned(scores, vectors.whole([picture.key for picture in pictures], views))
+
     def score(self, samples: Sequence[Sample]) -> Scores:
+        return self._score(samples)[0]
+
+    def _score(self, samples: Sequence[Sample]) -> tuple[Scores, list[Picture]]:
+        """With the pictures that got a score."""
         readings = read_captions([sample.caption or "" for sample in samples], self.extractor)
         pictures, problems = _pictures(samples, readings)
         items = {
@@ -60,11 +72,13 @@ class Scanner:
             rows.append(_sample_row(sample, reading, pictures.get(index), results[index]))
             if index in items:
                 claims.extend(_claim_rows(sample, reading, results[index]))
-        return Scores(
+        scores = Scores(
             _frame(rows, SCANNED_SAMPLES),
             _frame(claims, SCANNED_CLAIMS),
             pl.DataFrame(measures, OBSERVATIONS, orient="row"),
         )
+        scored = (one.picture for index, one in items.items() if results[index].score is not None)
+        return scores, list(dict.fromkeys(scored))
 
     def assess(self, items: Sequence[Item]) -> list[Assessment]:
         return assessments(items, self._observe(items))
