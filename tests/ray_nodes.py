@@ -12,16 +12,31 @@ class MortalEncoder(world.ToyEncoder):
     """Logs each image. A file named KEY.once or KEY.always kills whoever encodes that image."""
 
     def _encode_images(self, pictures):
-        folder = Path(os.environ["TOY_FOLDER"])
         for index, result in super()._encode_images(pictures):
             key = pictures[index].key
-            once = folder / f"{key}.once"
-            if once.exists() or (folder / f"{key}.always").exists():
-                once.unlink(missing_ok=True)
-                _log(folder / "deaths", key)
-                os.kill(os.getpid(), signal.SIGKILL)
-            _log(folder / "encoded", key)
+            _die_if_marked(key)
+            _log(Path(os.environ["TOY_FOLDER"], "encoded"), key)
             yield index, result
+
+
+def _die_if_marked(name):
+    folder = Path(os.environ["TOY_FOLDER"])
+    once = folder / f"{name}.once"
+    if once.exists() or (folder / f"{name}.always").exists():
+        once.unlink(missing_ok=True)
+        _log(folder / "deaths", name)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _mortal(step):
+    """A file that is named after the step kills a worker that has done it and not yet said so."""
+
+    def do(*arguments):
+        result = step(*arguments)
+        _die_if_marked(step.__name__)
+        return result
+
+    return do
 
 
 def _log(path, key):
@@ -32,7 +47,12 @@ def _log(path, key):
 def set_up():
     import ray
 
+    from capcheck.auditor import ruling, sampling
+    from capcheck.auditor.scan import ray_worker
+
     node = ray.get_runtime_context().get_node_id()
     os.environ["CAPCHECK_CACHE"] = str(Path(os.environ["TOY_FOLDER"], f"cache-{node}"))
     local_encoder.LocalEncoder = MortalEncoder
     local_chat.LocalChat = world.ToyChat
+    for module, step in ((ray_worker, "cut"), (sampling, "_drawn"), (ruling, "decide_chunk")):
+        setattr(module, step, _mortal(getattr(module, step)))

@@ -1,16 +1,21 @@
 """The Ray engine, on a two-node cluster on loopback in which each node has its own cache."""
 
+import os
 import sys
 import tempfile
 import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from polars.testing import assert_frame_equal
 
 import capcheck
-from capcheck.auditor.scan import resumable
-from capcheck.auditor.scan.ray_cluster import fit_workers
+from capcheck.auditor import sampling
+from capcheck.auditor.scan import parts, pieces
+from capcheck.auditor.scan.ray_cluster import plan_workers, room_for
+from capcheck.auditor.scan.shelf import FolderShelf
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import open_dataset
@@ -21,8 +26,7 @@ pytestmark = pytest.mark.xdist_group("ray")
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """Gives the folder in which the workers log what they do."""
+def nodes(tmp_path_factory):
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
@@ -48,15 +52,21 @@ def cluster(tmp_path_factory):
             assert "dashboard" not in nodes.head_node.all_processes
             hook = {"worker_process_setup_hook": "tests.ray_nodes.set_up"}
             ray.init(nodes.address, runtime_env=hook, log_to_driver=False)
-            yield folder
+            yield nodes
         finally:
             ray.shutdown()
             nodes.shutdown()
 
 
+@pytest.fixture
+def cluster(nodes):
+    """Gives the folder in which the workers log what they do."""
+    return Path(os.environ["TOY_FOLDER"])
+
+
 @pytest.fixture(autouse=True)
 def small_parts(toy_models, monkeypatch):
-    monkeypatch.setattr(resumable, "ROWS_PER_PART", 40)
+    monkeypatch.setattr(parts, "ROWS_PER_PART", 40)
 
 
 def logged(folder, name):
@@ -66,20 +76,20 @@ def logged(folder, name):
 def assert_same(first, second):
     assert_frame_equal(first.samples, second.samples)
     assert_frame_equal(first.claims, second.claims)
+    assert_frame_equal(first.answers, second.answers)
+    assert first.false_claim_share == second.false_claim_share
     assert first.patterns == second.patterns
     assert first.record.dataset == second.record.dataset
 
 
-def test_a_killed_worker_changes_nothing_and_a_rerun_sees_new_images(cluster, tmp_path, capsys):
+def test_a_killed_worker_changes_nothing_and_no_image_is_encoded_here(cluster, tmp_path):
     pairs, _ = world.make_pairs(claim="bottle")
     table = world.write_pairs(tmp_path / "data", pairs)
-    images = table.parent / "images"
-    (images / "3.png").unlink()
+    (table.parent / "images" / "3.png").unlink()
     (cluster / f"{digest(pairs[60][0])}.once").touch()
 
     run = capcheck.audit(table, tmp_path / "ray", engine="ray")
     assert logged(cluster, "deaths").count(digest(pairs[60][0])) == 1
-    assert len(list(cluster.glob("cache-*"))) == 2
     assert world.calls["images"] == 0
     assert run.record.models["encoder"].calls > 100
     assert [(one.claim, one.trigger) for one in run.confirmed] == [("bottle", "kitchen")]
@@ -88,15 +98,63 @@ def test_a_killed_worker_changes_nothing_and_a_rerun_sees_new_images(cluster, tm
         patch.setenv("CAPCHECK_CACHE", str(tmp_path / "cold"))
         assert_same(run, capcheck.audit(table, tmp_path / "local"))
 
-    (images / "3.png").write_bytes(pairs[3][0])
-    (images / "50.png").write_bytes(other := world.draw(["sofa"]))
-    before = len(logged(cluster, "encoded"))
-    rerun = capcheck.audit(table, tmp_path / "ray", engine="ray")
-    assert "2 of 4 parts were already scanned" in capsys.readouterr().err
-    assert {digest(pairs[3][0]), digest(other)} <= set(logged(cluster, "encoded")[before:])
-    assert rerun.counts.unscored == 0
+
+def test_a_large_audit_survives_a_death_in_each_step(cluster, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(parts, "ROWS_PER_CHUNK", 150)
+    monkeypatch.setattr(sampling, "SAMPLED_ROWS", 200)
+    pairs, _ = world.make_pairs(400, claim="bottle", seed=5)
+    table = world.write_pairs(tmp_path / "data", pairs)
+    steps = ["cut", digest(pairs[160][0]), "_drawn", "decide_chunk"]
+    for step in steps:
+        (cluster / f"{step}.once").touch()
+    options = {"judge_budget": 100, "row_budget": 60}
+    handled, put = [], FolderShelf.put
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderShelf, "put", lambda *given: (handled.append(given[1]), put(*given)))
+        run = capcheck.audit(
+            table, tmp_path / "a", engine="ray", parts=tmp_path / "parts", **options
+        )
+    assert set(steps) <= set(logged(cluster, "deaths"))
+    assert len(list(cluster.glob("cache-*"))) == 2
+    assert handled == ["README"]
+    assert [(one.claim, one.trigger) for one in run.confirmed] == [("bottle", "kitchen")]
+    assert run.record.models["judge"].calls > world.calls["replies"]
+    assert_same(run, capcheck.audit(table, tmp_path / "local", **options))
+    assert_same(run, capcheck.audit(table, tmp_path / "unshared", engine="ray", **options))
+
+    (table.parent / "images" / "50.png").write_bytes(world.draw(["sofa"]))
+    rerun = capcheck.audit(table, tmp_path / "a", engine="ray", parts=tmp_path / "parts")
+    assert "360 of 400 rows were already scanned" in capsys.readouterr().err
     assert rerun.samples["status"][50] == "flagged"
-    assert_same(rerun, capcheck.audit(table, tmp_path / "local"))
+
+
+def test_a_node_that_joins_later_gets_work(nodes, tmp_path):
+    import ray
+
+    from capcheck.auditor.scan.ray_pool import Pool
+
+    @ray.remote(num_cpus=1)
+    class Waiting:
+        def ready(self):
+            pass
+
+        def meet(self):
+            (tmp_path / ray.get_runtime_context().get_node_id()).touch()
+            deadline = time.monotonic() + 300
+            while len(list(tmp_path.iterdir())) < 3 and time.monotonic() < deadline:
+                time.sleep(0.2)
+
+    late = []
+
+    def submit(actor, number):
+        if number == 1:
+            late.append(nodes.add_node())
+        return actor.meet.remote()
+
+    with closing(Pool(Waiting.remote, {"num_cpus": 1})) as pool:
+        assert sorted(dict(pool.run(submit, 3))) == [0, 1, 2]
+    nodes.remove_node(late[0])
+    assert (tmp_path / late[0].node_id).exists()
 
 
 def test_a_deadly_row_is_unscored_and_a_damaged_file_is_reported(cluster, tmp_path):
@@ -114,7 +172,7 @@ def test_a_deadly_row_is_unscored_and_a_damaged_file_is_reported(cluster, tmp_pa
 
 
 def test_endless_deaths_stop_the_scan(cluster, monkeypatch, tmp_path):
-    monkeypatch.setattr("capcheck.auditor.scan.ray_engine.MOST_DEATHS", 1)
+    monkeypatch.setattr("capcheck.auditor.scan.ray_pool.MOST_DEATHS", 1)
     pairs, _ = world.make_pairs(2, seed=3)
     (cluster / f"{digest(pairs[0][0])}.always").touch()
     with pytest.raises(CapcheckError, match="workers died 1 times"):
@@ -173,15 +231,18 @@ def test_a_missing_extra_gives_its_install_command(cli, monkeypatch, tmp_path):
 
 def test_parts_are_read_rightly_in_any_order():
     with open_dataset(world.make_pairs(10)[0]) as dataset:
-        pieces, _ = resumable.cut(dataset, 0, 3)
-        reader = resumable.PartReader()
-        read = [[int(one.id) for one in reader.read(dataset, pieces[i])] for i in (1, 3, 0, 0, 1)]
+        found, reader = pieces.cut(dataset, 0, 3), pieces.PieceReader()
+        read = [[int(one.id) for one in reader.read(dataset, found[i])] for i in (1, 3, 0, 0, 1)]
     assert read == [[3, 4, 5], [9], [0, 1, 2], [0, 1, 2], [3, 4, 5]]
 
 
-def test_workers_fit_the_nodes():
+def test_workers_use_the_clusters_gpus_whatever_this_machine_has(monkeypatch):
     nodes = [{"CPU": 0}, {"CPU": 16}, {"CPU": 6, "GPU": 2}]
-    assert fit_workers(nodes, on_gpu=False) == (5, {"num_cpus": 4})
-    assert fit_workers(nodes, on_gpu=True) == (2, {"num_cpus": 3, "num_gpus": 1})
-    with pytest.raises(CapcheckError, match="has no GPU"):
-        fit_workers(nodes[:2], on_gpu=True)
+    monkeypatch.delenv("CAPCHECK_RUNTIME", raising=False)
+    runtime, resources = plan_workers(nodes, "cpu-int8")
+    assert (runtime, resources) == ("cuda", {"num_cpus": 3, "num_gpus": 1})
+    assert room_for(nodes, resources) == 2
+    assert plan_workers(nodes[:2], "cuda") == ("cpu-int8", {"num_cpus": 4})
+    monkeypatch.setenv("CAPCHECK_RUNTIME", "cpu-float")
+    assert plan_workers(nodes, "cpu-float") == ("cpu-float", {"num_cpus": 4})
+    assert room_for(nodes, {"num_cpus": 4}) == 5

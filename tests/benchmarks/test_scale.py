@@ -32,15 +32,24 @@ def test_the_planted_pattern_is_found_where_it_has_enough_rows(figures, tmp_path
     assert found["Planted pattern confirmed"] == [False, True]
     assert found["Planted rows in it"] == [0, 20]
     assert found["Other confirmed patterns"] == [0, 0]
-    assert 0 < found["scan"][1] < found["Seconds"][1]
+    assert 0 < found["scan"][1] < found["Audit: seconds"][1]
+    assert found["Export: CPU seconds"][1] > 0 < found["Gate: peak memory (GB)"][1]
     run = capcheck.load(tmp_path / "run-1000")
     assert (run.counts.rows, run.counts.unscored) == (1000, 0)
     assert run.report.is_file()
     assert not [*tmp_path.glob("scratch-*"), *own_cache.iterdir()]
 
 
-def test_regions_fill_the_cache_as_the_default_encoder_does(figures):
-    assert figures("--rows", 100, "--regions")["Cache (GB)"][0] * 1e9 > 100 * 17 * 768 * 2
+def test_the_quick_scan_serves_a_dataset_of_several_chunks(figures, monkeypatch):
+    monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 700)
+    found = figures("--rows", 2000, "--quick")
+    assert found["Planted rows in it"] == found["Planted rows"] == [40]
+    assert found["Other confirmed patterns"] == [0]
+    assert found["apply"][0] > 0
+
+
+def test_regions_fill_the_disk_as_the_default_encoder_does(figures):
+    assert figures("--rows", 100, "--regions")["Disk (GB)"][0] * 1e9 > 100 * 17 * 768 * 2
 
 
 def test_a_new_process_has_its_own_peak_and_its_death_is_explained():

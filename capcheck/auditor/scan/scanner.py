@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from capcheck.auditor.scan import vectors
 from capcheck.auditor.scan.scores import SCANNED_CLAIMS, SCANNED_SAMPLES, Scanned, Scores
@@ -175,4 +176,5 @@ def _claim_rows(sample: Sample, reading: Reading, result: Assessment) -> Iterato
 
 
 def _frame(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
-    return pl.DataFrame({name: [row[name] for row in rows] for name in schema}, schema=schema)
+    """Arrow builds lists of structs several times as fast as polars."""
+    return pl.DataFrame(pa.Table.from_pylist(rows, schema.to_arrow()), schema)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache as memoize
+from hashlib import shake_128
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from capcheck.core.text import digest
 from capcheck.core.types import ModelInfo, Picture
 from capcheck.core.wording import with_article
 from capcheck.detectors.protocols import Answer, Question
@@ -75,6 +75,10 @@ def _pair(rng: np.random.Generator, planted: bool | None) -> tuple[bytes, str]:
     return HEADER + shown + rng.bytes(PIXELS - SHOWN), caption
 
 
+def shown_in(file: bytes) -> list[str]:
+    return [WORDS[index] for index in file[len(HEADER) :][:SHOWN]]
+
+
 def _shown(picture: Picture) -> list[str]:
     return [WORDS[index] for index in picture.load().tobytes()[: 3 * SHOWN : 3]]
 
@@ -84,7 +88,7 @@ def _words(text: str) -> list[str]:
 
 
 def _random(name: str) -> np.ndarray:
-    values = np.random.default_rng(int(digest(name), 16)).random(WIDTH, np.float32) - 0.5
+    values = np.frombuffer(shake_128(name.encode()).digest(WIDTH), np.int8) + np.float32(0.5)
     return values / np.linalg.norm(values)
 
 
@@ -96,15 +100,19 @@ def _vector(words: Sequence[str], name: str, noise: float) -> np.ndarray:
     return vector / np.linalg.norm(vector)
 
 
+def image_vector(shown: Sequence[str], key: str) -> np.ndarray:
+    return _vector(shown, key, IMAGE_NOISE)
+
+
 class StandInEncoder(Encoder):
     def __init__(self, cache: Cache, regions: bool) -> None:
-        self._views = 1 + REGIONS * regions
-        super().__init__(ModelInfo("python:StandInEncoder", f"{self._views} views"), cache)
+        self.views = 1 + REGIONS * regions
+        super().__init__(ModelInfo("python:StandInEncoder", f"{self.views} views"), cache)
 
     def _encode_images(self, pictures: Sequence[Picture]) -> Iterator[tuple[int, np.ndarray]]:
         for index, picture in enumerate(pictures):
-            vector = _vector(_shown(picture), picture.key, IMAGE_NOISE)
-            yield index, np.broadcast_to(vector, (self._views, WIDTH))
+            vector = image_vector(_shown(picture), picture.key)
+            yield index, np.broadcast_to(vector, (self.views, WIDTH))
 
     def _encode_texts(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], np.ndarray]]:
         yield texts, np.array([_vector(_words(text), text, TEXT_NOISE) for text in texts])

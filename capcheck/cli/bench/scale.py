@@ -29,14 +29,19 @@ from capcheck.cli.options import COUNT
 @click.option(
     "--regions",
     is_flag=True,
-    help="Store 17 vectors an image, as the default encoder does: 30 GB for a million.",
+    help="Give each image 17 vectors, as the default encoder does.",
+)
+@click.option(
+    "--quick",
+    is_flag=True,
+    help="Stand in for the parser and the detector too, which take most of the time.",
 )
 @click.option("--seed", type=COUNT, default=0, help="Seed of the data and the audit.")
-def command(rows: tuple[int, ...], out: Path, regions: bool, seed: int) -> None:
-    """Time a whole audit of made-up pairs, with stand-in models.
+def command(rows: tuple[int, ...], out: Path, regions: bool, quick: bool, seed: int) -> None:
+    """Time an audit, a gate and an export of made-up pairs, with stand-in models.
 
     A pattern is planted in 0.1% of the rows.
     """
-    from capcheck.benchmarks.scale.run import run_scale
+    from capcheck.benchmarks.scale.run import Plan, run_scale
 
-    show(*run_scale(rows, regions, seed, out), out)
+    show(*run_scale(rows, Plan(regions, quick, seed), out), out)
