@@ -51,7 +51,7 @@ def conclude(
     if record.calibration is None and not record.counts.flagged:  # not even a broken caption
         raise CapcheckError(
             "No pair in the dataset could be scored. The first row's reason: "
-            f"{statuses['example'].first() or 'it has no rows'}. "
+            f"{next(iter(statuses['example']), 'it has no rows')}. "
             "Run the command with --dry-run to see how the dataset is being read."
         )
     record.unchecked_text_share = text_share(*totals["text"].row(0))

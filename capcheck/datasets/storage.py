@@ -188,8 +188,12 @@ def write_file(location: str, content: bytes) -> None:
         Path(location).write_bytes(content)
         return
     with _remote(location) as (system, path):
-        system.makedirs(posixpath.dirname(path), exist_ok=True)
-        system.pipe_file(path, content)
+        try:
+            system.pipe_file(path, content)
+        except FileNotFoundError:  # With its parents, a misspelt bucket would be created too.
+            with suppress(FileExistsError):
+                system.mkdir(posixpath.dirname(path), create_parents=False)
+            system.pipe_file(path, content)
 
 
 def remove_file(location: str) -> None:

@@ -124,7 +124,8 @@ def test_a_large_audit_survives_a_death_in_each_step(cluster, monkeypatch, tmp_p
 
     (table.parent / "images" / "50.png").write_bytes(world.draw(["sofa"]))
     rerun = capcheck.audit(table, tmp_path / "a", engine="ray", parts=tmp_path / "parts")
-    assert "360 of 400 rows were already scanned" in capsys.readouterr().err
+    # Besides the new image's batch, the one that was taken a row at a time is scored again.
+    assert "320 of 400 rows were already scanned" in capsys.readouterr().err
     assert rerun.samples["status"][50] == "flagged"
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+import capcheck
 from capcheck.core.errors import BadImage, CapcheckError
 from capcheck.datasets import ReadOptions, open_dataset
+from tests import world
 from tests.datasets import layouts
 from tests.datasets.layouts import CAPTIONS, LAYOUTS, jsonl, number_of, outcome, put, read
 
@@ -85,3 +87,13 @@ def test_only_the_images_option_leads_a_local_table_to_s3(upload, tmp_path):
     assert list(map(outcome, dataset.samples())) == [*PAIRS, "image is a URL"]
     with pytest.raises(BadImage, match="never fetched"):
         dataset.read_image("s3://bucket/elsewhere/0.png")
+
+
+def test_an_audits_parts_on_s3(s3, toy_models, monkeypatch):
+    monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 30)
+    pairs = world.make_pairs(50)[0]
+    assert capcheck.audit(pairs, judge=None, parts="s3://bucket/parts").counts.passed == 50
+    assert [name.split("/")[2] for name in s3.find("bucket/parts")] == ["README", "scanned"]
+    with pytest.raises(CapcheckError, match="Cannot keep the audit's parts in s3://misspelt"):
+        capcheck.audit(pairs, judge=None, parts="s3://misspelt/parts")
+    assert not s3.exists("misspelt")
