@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -147,12 +148,18 @@ def test_bad_settings_name_the_fix(tmp_path, options, message):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_full_disk_is_a_clear_error_and_a_rerun_completes(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", [".zip", "claims.parquet"], ids=["parts", "results"])
+def test_a_full_disk_is_a_clear_error_and_a_rerun_completes(cli, tmp_path, monkeypatch, name):
     table = world.write_pairs(tmp_path / "data", world.make_pairs(30)[0])
     assert cli("audit", table, "-o", tmp_path / "run").exit_code == 0
-    write = pl.DataFrame.write_parquet
-    with monkeypatch.context() as patch, open("/dev/full", "wb", buffering=0) as full:  # noqa: PTH123
-        patch.setattr(pl.DataFrame, "write_parquet", lambda frame, file: write(frame, full))
+    real = Path.open
+
+    def full(path, mode="r", *arguments, **options):
+        is_full = mode == "wb" and name in path.name
+        return real(Path("/dev/full") if is_full else path, mode, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", full)
         result = cli("audit", table, "-o", tmp_path / "run")
     assert result.exit_code == 2 and "Free some space" in result.stderr
     assert cli("gate", tmp_path / "run").exit_code == 3

@@ -60,6 +60,7 @@ from capcheck.auditor.scan.parts import Chunk, Part
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import Scanned, Scores, join_scanned, join_scores
 from capcheck.auditor.scan.shelf import Shelf
+from capcheck.auditor.scan.vectors import whole_by_key
 from capcheck.auditor.settings import Settings
 from capcheck.auditor.totals import Totals
 from capcheck.core.progress import say, track
@@ -106,7 +107,8 @@ class Audit:
                     sample, self._draw = draw_sample(scanned, chunks, engine, self.settings.seed)
             else:
                 sample = join_scanned([chunk.read(bench.shelf) for chunk in chunks])
-            results, totals, images = self._learn(sample, ruling)
+            with self.models.encoder.knowing(whole_by_key(sample.vectors)):
+                results, totals, images = self._learn(sample, ruling)
             if self._draw:
                 with self._timing("apply"):
                     results, totals = self._apply(ruling, self._draw, chunks, engine, bench.shelf)

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,7 @@ class Encoder(ABC):
         self.cache = cache
         self.identity = digest(info.spec, str(info.revision), str(info.runtime))
         self._recent: OrderedDict[str, np.ndarray] = OrderedDict()
+        self._known: Mapping[str, np.ndarray] = {}
 
     @abstractmethod
     def _encode_images(
@@ -51,9 +53,13 @@ class Encoder(ABC):
         """Raise now, before any long work, if this model is not going to be usable."""
 
     def embed_images(self, pictures: Sequence[Picture]) -> ImageVectors:
-        keys = [self._image_key(picture.key) for picture in pictures]
-        stored = self.cache.get_many(set(keys))
-        missing = {key: item for key, item in zip(keys, pictures, strict=True) if key not in stored}
+        keys = [f"i{self.identity[:16]}{picture.key}" for picture in pictures]
+        wanted = dict(zip(keys, pictures, strict=True))
+        known = {key: self._known[one.key] for key, one in wanted.items() if one.key in self._known}
+        stored = self.cache.get_many(wanted.keys() - known.keys())
+        missing = {
+            key: one for key, one in wanted.items() if key not in stored and key not in known
+        }
         failed: dict[str, str] = {}
         if missing:
             missing_keys = list(missing)
@@ -63,9 +69,9 @@ class Encoder(ABC):
                     failed[key] = str(result)
                     continue
                 self.info.calls += 1
-                stored[key] = _packed(result)
+                stored[key] = bytes([len(result)]) + result.astype(np.float16).tobytes()
                 self.cache.put("image", key, stored[key])
-        vectors = {
+        vectors = known | {
             key: np.frombuffer(value, np.float16, offset=1).reshape(value[0], -1)
             for key, value in stored.items()
         }
@@ -97,20 +103,17 @@ class Encoder(ABC):
             self._recent.popitem(last=False)
         return result
 
-    def adopt(self, keys: Sequence[str], views: np.ndarray) -> None:
-        """Keep the vectors that the same encoder gave for these pictures on another machine."""
-        pairs = zip(map(self._image_key, keys), map(_packed, views), strict=True)
-        self.cache.put_many("image", dict(pairs))
-
-    def _image_key(self, picture: str) -> str:
-        return f"i{self.identity[:16]}{picture}"
+    @contextmanager
+    def knowing(self, views: Mapping[str, np.ndarray]) -> Iterator[None]:
+        """Within the block these pictures, by key, need neither the model nor the cache."""
+        self._known = views
+        try:
+            yield
+        finally:
+            self._known = {}
 
     def _text_key(self, text: str) -> str:
         return digest("text", self.identity, text)
-
-
-def _packed(views: np.ndarray) -> bytes:
-    return bytes([len(views)]) + views.astype(np.float16).tobytes()
 
 
 def load_encoder(spec: str, cache: Cache) -> Encoder:

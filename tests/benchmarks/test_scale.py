@@ -40,8 +40,11 @@ def test_the_planted_pattern_is_found_where_it_has_enough_rows(figures, tmp_path
     assert not [*tmp_path.glob("scratch-*"), *own_cache.iterdir()]
 
 
+@pytest.mark.forecasts
 def test_the_quick_scan_serves_a_dataset_of_several_chunks(figures, monkeypatch):
     monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 700)
+    monkeypatch.setattr("capcheck.auditor.expected_time.MEASURED_SECONDS", 0)
+    monkeypatch.setattr(timing, "in_new_process", timing._with_progress)
     found = figures("--rows", 2000, "--quick")
     assert found["Planted rows in it"] == found["Planted rows"] == [40]
     assert found["Other confirmed patterns"] == [0]

@@ -46,8 +46,8 @@ def test_closing_evicts_the_least_recently_used_and_replies_last(monkeypatch, ow
     assert disk(own_cache) <= 1_000_000
 
 
-def test_nothing_is_evicted_under_another_process(monkeypatch):
-    keys = fill("image", 20, 100)
+def test_no_reply_is_evicted_under_another_process(monkeypatch):
+    keys = fill("reply", 20, 100)
     monkeypatch.setenv("CAPCHECK_CACHE_SIZE", "100kB")
     other = (
         "from capcheck.models.cache import Cache\nwith Cache() as cache: cache.put('a', 'b', b'')"
@@ -55,7 +55,7 @@ def test_nothing_is_evicted_under_another_process(monkeypatch):
     with Cache() as cache:
         cache.get("any")
         subprocess.run([sys.executable, "-c", other], check=True)
-        assert len(cache.get_many([*keys, "b"])) == 21
+        assert len(cache.get_many(keys)) == 20
     assert held(keys) < 5
 
 

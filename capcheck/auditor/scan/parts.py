@@ -50,7 +50,7 @@ class Chunk:
     """The rows of the first part that belong to the chunk before."""
 
     def read(self, shelf: Shelf) -> Scanned:
-        scanned = join_scanned([read_part(part, shelf) for part in self.parts])
+        scanned = join_scanned([_read(part, shelf) for part in self.parts])
         return scanned.only(scanned.scores.samples.slice(self.skipped, self.rows))
 
 
@@ -95,7 +95,7 @@ def unpacked(content: bytes | None) -> tuple[Scanned, Batches]:
         return join_scanned([]), []
 
 
-def read_part(part: Part, shelf: Shelf) -> Scanned:
+def _read(part: Part, shelf: Shelf) -> Scanned:
     scanned, batches = unpacked(shelf.read(part.name))
     if fingerprint_of(batches) != part.fingerprint:
         raise CapcheckError(

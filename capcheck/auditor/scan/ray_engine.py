@@ -18,7 +18,6 @@ from capcheck.auditor.scan.ray_settings import for_workers, why_limited, why_uns
 from capcheck.auditor.scan.ray_worker import Job, Ledger, Worker
 from capcheck.auditor.scan.resumable import method_of, slot_of
 from capcheck.auditor.scan.shelf import Shelf
-from capcheck.auditor.scan.vectors import keys_of, views_of
 from capcheck.auditor.settings import Settings
 from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say, track
@@ -35,7 +34,7 @@ def on_ray(bench: Bench, settings: Settings) -> Iterator["RayEngine"]:
             say(f"Ray's workers run the models in {runtime}, and this machine in {own}.")
         hire = partial(ray.remote(**resources)(Worker).remote, runtime)
         with closing(Pool(hire, resources)) as pool:
-            yield RayEngine(bench, settings, pool, runtime == own)
+            yield RayEngine(bench, settings, pool)
     except ray.exceptions.RayError as error:
         raise CapcheckError(
             f"The audit failed on Ray: {last_line(error)} Check that every node has capcheck "
@@ -44,9 +43,8 @@ def on_ray(bench: Bench, settings: Settings) -> Iterator["RayEngine"]:
 
 
 class RayEngine:
-    def __init__(self, bench: Bench, settings: Settings, pool: Pool, alike: bool) -> None:
-        """The workers are `alike` if they give the very vectors that this machine would."""
-        self._bench, self._settings, self._pool, self._alike = bench, settings, pool, alike
+    def __init__(self, bench: Bench, settings: Settings, pool: Pool) -> None:
+        self._bench, self._settings, self._pool = bench, settings, pool
         self._method = method_of(bench.models, settings)
 
     def scan(self, whole_rows: int) -> list[Part]:
@@ -66,10 +64,7 @@ class RayEngine:
             for number, part in self._run(work, tasks, lambda task: [task[2].name]):
                 found[number] = part
                 advance(part.rows)
-        scanned = [found[number] for number in range(len(tasks))]
-        if self._alike and starts[-1] <= whole_rows:
-            self._adopt(scanned)
-        return scanned
+        return [found[number] for number in range(len(tasks))]
 
     def map(
         self, work: Work[Result], chunks: Sequence[Chunk], judged: bool = False
@@ -86,13 +81,6 @@ class RayEngine:
             while turn in early:
                 yield early.pop(turn)
                 turn += 1
-
-    def _adopt(self, scanned: Sequence[Part]) -> None:
-        """Stage two looks at a few hundred images again, which may be most of a small dataset."""
-        for part in scanned:
-            if len(records := parts.read_part(part, self._bench.shelf).vectors):
-                self._bench.models.encoder.adopt(keys_of(records).to_list(), views_of(records))
-                self._bench.models.encoder.cache.keep_to_cap()
 
     def _cut(self) -> tuple[list[Any], list[Piece]]:
         """Cut each shard on the cluster, and tell the dataset what reading it would have."""

@@ -68,6 +68,11 @@ def keys_of(records: np.ndarray) -> pl.Series:
     return pl.Series("image_key", records["key"].tolist(), pl.Binary).cast(pl.String)
 
 
+def whole_by_key(records: np.ndarray) -> dict[str, np.ndarray]:
+    """Empty for sketches."""
+    return dict(zip(keys_of(records), records["views"], strict=True)) if is_whole(records) else {}
+
+
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Each image once, and all as sketches if any is one."""
     parts = [part for part in parts if len(part)]

@@ -80,7 +80,8 @@ def shown_in(file: bytes) -> list[str]:
 
 
 def _shown(picture: Picture) -> list[str]:
-    return [WORDS[index] for index in picture.load().tobytes()[: 3 * SHOWN : 3]]
+    """Any picture shows something, since the expected time is measured on others."""
+    return [WORDS[index % len(WORDS)] for index in picture.load().tobytes()[: 3 * SHOWN : 3]]
 
 
 def _words(text: str) -> list[str]:
