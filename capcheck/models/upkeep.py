@@ -80,8 +80,7 @@ def shrink(db: sqlite3.Connection, size: int, replies: bool = True) -> Removed:
                     # An entry takes more room than its value, but seldom twice as much.
                     if (excess := excess - 2 * (length + 100)) <= 0:
                         break
-    if replies:  # in the midst of work, the freed pages are about to be filled again
-        db.executescript("PRAGMA incremental_vacuum")
+    db.executescript("PRAGMA incremental_vacuum")
     return Removed(entries, newest)
 
 
