@@ -13,7 +13,7 @@ from capcheck.reports.findings import VERDICT
 from capcheck.reports.selection import PARTLY_CHECKED, ranked_causes
 from capcheck.runs.folder import Run
 from capcheck.runs.parts import count_defects, count_rows, parts
-from capcheck.runs.spill import by_key
+from capcheck.runs.spill import by_key, compact
 from capcheck.runs.unchecked import text_lengths, text_share
 
 STATUSES = ("flagged", "passed", "unscored")
@@ -93,16 +93,12 @@ def _edges(scores: np.ndarray, threshold: float | None) -> np.ndarray:
 
 def commonest_claims(run: Run) -> list[dict[str, Any]]:
     """Each `name` with the number of captions in which it is `flagged`, and is `made`."""
-    leaders = [
-        counts.group_by("name")
-        .sum()
-        .filter(pl.col("flagged") > 0)
-        .sort("flagged", "name", descending=[True, False])
-        .head(MOST_CLAIMS)
-        for counts in by_key(_claim_counts(run), "name")
-    ]
-    top = pl.concat(leaders).sort("flagged", "name", descending=[True, False])
-    return top.head(MOST_CLAIMS).to_dicts()
+    top = pl.DataFrame()
+    for counts in by_key(_claim_counts(run), "name"):
+        flagged = counts.group_by("name").sum().filter(pl.col("flagged") > 0)
+        top = pl.concat([top, flagged], how="diagonal")
+        top = compact(top.sort("flagged", "name", descending=[True, False]).head(MOST_CLAIMS))
+    return top.to_dicts()
 
 
 def _claim_counts(run: Run) -> Iterator[pl.DataFrame]:

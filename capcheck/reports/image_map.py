@@ -12,6 +12,7 @@ from capcheck.reports.page import readable, stored_size
 from capcheck.reports.selection import shown_points
 from capcheck.reports.words import shorten
 from capcheck.runs.folder import Run
+from capcheck.runs.spill import compact
 
 # More shapes and colours than this cannot be told apart.
 MOST_SERIES = 5
@@ -46,7 +47,9 @@ def image_map(run: Run, browsed: Collection[str]) -> ImageMap | None:
     own = pl.col("image_key").is_in(placed["image_key"].implode())
     columns = ["image_key", "id", "caption", "status", "patterns"]
     tables = run.slices("samples", *columns, _rank(series), where=own)
-    described = reduce(lambda a, b: _by_image(pl.concat([a, b])), map(_by_image, tables))
+    described = reduce(
+        lambda a, b: _by_image(pl.concat([a, b])), map(_by_image, map(compact, tables))
+    )
     if described.is_empty():
         return None
     images = placed.join(described, on="image_key")

@@ -10,6 +10,7 @@ from capcheck.runs.folder import Run
 from capcheck.runs.groups import memberships
 from capcheck.runs.parts import select, tally
 from capcheck.runs.review import among
+from capcheck.runs.spill import compact
 
 # With pictures that are large enough to judge, this many rows fill about half of the page's 15 MB.
 MOST_ROWS = 1_000
@@ -68,7 +69,7 @@ def shown_rows(run: Run) -> pl.DataFrame:
     for table in run.slices("samples"):
         samples = pl.concat([*leading, table.with_row_index("position", start)])
         positions = _most_needed(run, samples, drawn).to_frame()
-        leading = [positions.join(samples, on="position", maintain_order="left")]
+        leading = [compact(positions.join(samples, on="position", maintain_order="left"))]
         start += len(table)
     return leading[0].head(max(MOST_ROWS, len(drawn)))
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from capcheck.core.errors import CapcheckError
 from capcheck.runs.folder import Run
+from capcheck.runs.spill import compact
 
 
 class Part(NamedTuple):
@@ -45,7 +46,7 @@ def parts(run: Run, samples: Sequence[str] = (), claims: Sequence[str] = ()) -> 
 
 def select(run: Run, table: str, where: pl.Expr, *columns: str | pl.Expr) -> pl.DataFrame:
     """For a condition that few rows meet."""
-    return pl.concat(run.slices(table, *columns, where=where), rechunk=True)
+    return pl.concat(map(compact, run.slices(table, *columns, where=where)), rechunk=True)
 
 
 def count_rows(run: Run, table: str, where: pl.Expr) -> int:

@@ -11,6 +11,7 @@ from capcheck.runs.folder import Run
 from capcheck.runs.parts import parts
 from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.review import BROKEN, Review, among
+from capcheck.runs.spill import compact
 from capcheck.stats.prediction_powered import prediction_powered
 
 # Fewer decisions give an interval too wide to be of use.
@@ -63,7 +64,7 @@ def _reviewed(
         return None
     found, total, size = [], 0.0, 0
     for table in tables:
-        found.append(table.filter(among(column, drawn)))
+        found.append(compact(table.filter(among(column, drawn))))
         total, size = total + float(table["p_false"].sum()), size + table["p_false"].count()
     # A verdict on a flag for a defect says nothing of whether the caption is true.
     spoken = among(column, [*review.ids(target, "true"), *review.ids(target, "false")])

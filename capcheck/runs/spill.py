@@ -17,6 +17,11 @@ SPLIT_INTO = 64
 _SHELF = "__shelf"
 
 
+def compact(table: pl.DataFrame) -> pl.DataFrame:
+    """For a few rows that are kept long. Their strings hold on to all that was read with them."""
+    return pl.read_ipc_stream(table.write_ipc_stream(None).getvalue())
+
+
 class Shelves:
     """Tables of one schema, whose rows are put on numbered shelves and read back shelf by shelf."""
 
@@ -33,7 +38,7 @@ class Shelves:
             self._file.close()
 
     def put(self, table: pl.DataFrame, shelf: pl.Expr) -> None:
-        self._held.append(table.with_columns(shelf.alias(_SHELF)))
+        self._held.append(compact(table).with_columns(shelf.alias(_SHELF)))
         if sum(map(len, self._held)) > HELD_ROWS:
             self._write()
 
@@ -71,7 +76,7 @@ def by_key(tables: Iterable[pl.DataFrame], key: str, depth: int = 0) -> Iterator
     """
     tables, held = iter(tables), []
     for table in tables:
-        held.append(table)
+        held.append(compact(table))
         if sum(map(len, held)) > HELD_ROWS and pl.concat(one[key] for one in held).n_unique() > 1:
             break
     else:

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from capcheck.runs.folder import Run
-from capcheck.runs.spill import by_key
+from capcheck.runs.spill import by_key, compact
 
 Change = Literal["worse", "unscored", "scored", "fixed", "reworded"]
 ORDER: tuple[Change, ...] = ("worse", "unscored", "scored", "fixed", "reworded")
@@ -53,7 +53,7 @@ def changed_rows(before: Run, after: Run) -> ChangedRows | None:
         matched += len(pairs)
         counts.update(dict(changed["change"].value_counts().rows()))
         listed = pl.concat([listed, changed], how="diagonal").sort("place")
-        listed = listed.filter(pl.int_range(pl.len()).over("change") < MOST_LISTED)
+        listed = compact(listed.filter(pl.int_range(pl.len()).over("change") < MOST_LISTED))
     if not matched:
         return None
     return ChangedRows(

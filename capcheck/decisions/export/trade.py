@@ -12,6 +12,7 @@ from capcheck.runs.folder import Run
 from capcheck.runs.parts import Part, count_rows, select
 from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.review import among
+from capcheck.runs.spill import compact
 
 CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
 # Each cut repairs the rows afresh, so a larger run is sampled.
@@ -48,9 +49,9 @@ def _sample(run: Run) -> Part:
     drawn = pl.int_range(size, dtype=pl.UInt32, eager=True).sample(min(size, SAMPLED_ROWS), seed=0)
     for table in run.slices("samples", where=checked):
         numbered = table.with_row_index("place", start)
-        found.append(numbered.filter(pl.col("place").is_in(drawn.implode())).drop("place"))
+        found.append(compact(numbered.filter(pl.col("place").is_in(drawn.implode()))))
         start += len(table)
-    rows = pl.concat(found)
+    rows = pl.concat(found).drop("place")
     return Part(rows, select(run, "claims", among("sample_id", rows["id"])))
 
 
