@@ -18,7 +18,7 @@ from capcheck.auditor.evidence.second_opinion import SecondOpinion
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.members import Rule, members_table, shifts_table
 from capcheck.auditor.sampling import Draw
-from capcheck.auditor.scan.engine import Bench
+from capcheck.auditor.scan.engine import Site
 from capcheck.auditor.scan.parts import Chunk
 from capcheck.auditor.scan.scores import Scores
 from capcheck.auditor.scan.shelf import Shelf
@@ -61,17 +61,17 @@ class Decided:
 
 
 def decide_chunk(
-    ruling: Ruling, draw: Draw, rows: int, folder: str, chunk: Chunk, bench: Bench
+    ruling: Ruling, draw: Draw, rows: int, folder: str, chunk: Chunk, site: Site
 ) -> Decided:
     """`rows` is the size of the dataset. The tables go to `folder` on the shelf."""
     with progress.aside(), progress.showing_progress(False):
         results, answers, shares = _decide(
-            replace(ruling, settings=_share(ruling, chunk, rows)), chunk, bench
+            replace(ruling, settings=_share(ruling, chunk, rows)), chunk, site
         )
     for name, table in {**vars(results), "answers": answers}.items():
         as_stored(name, table).write_parquet(content := io.BytesIO())
-        bench.shelf.put(_file(folder, chunk, name), content.getvalue())
-    bench.models.encoder.cache.keep_to_cap()
+        site.shelf.put(_file(folder, chunk, name), content.getvalue())
+    site.models.encoder.cache.keep_to_cap()
     sampled = replace(results, observations=results.observations.clear())
     return Decided(
         totals_of(results, ruling.calibration, ruling.misfit) + shares,
@@ -95,21 +95,18 @@ def _file(folder: str, chunk: Chunk, name: str) -> str:
 def _share(ruling: Ruling, chunk: Chunk, rows: int) -> Settings:
     """The sample had the judge's own budget. A number for single claims goes by the rows."""
     budget = ruling.settings.row_budget
-    if budget not in (None, "all"):
-        before, after = (
-            int(budget) * end // rows for end in (chunk.start, chunk.start + chunk.rows)
-        )
-        budget = after - before
+    if budget and budget != "all":
+        budget = budget * (chunk.start + chunk.rows) // rows - budget * chunk.start // rows
     return replace(ruling.settings, judge_budget=0, row_budget=budget)
 
 
-def _decide(ruling: Ruling, chunk: Chunk, bench: Bench) -> tuple[Scores, pl.DataFrame, Totals]:
-    scanned, models, settings = chunk.read(bench.shelf).sketched(), bench.models, ruling.settings
+def _decide(ruling: Ruling, chunk: Chunk, site: Site) -> tuple[Scores, pl.DataFrame, Totals]:
+    scanned, models, settings = chunk.read(site.shelf).sketched(), site.models, ruling.settings
     scores, answers = scanned.scores, ANSWERS.to_frame()
     if ruling.profile is None or ruling.calibration is None:
         return verdicts.pass_nothing(scores), answers, Totals({})
     salience, records = Salience(models.encoder, ruling.profile), scanned.vectors
-    images = Images(scores.samples, records, salience, bench.dataset.read_image, settings.seed)
+    images = Images(scores.samples, records, salience, site.dataset.read_image, settings.seed)
     if ruling.scans:
         scores = ruling.scans.as_reports(scores, images)
     scores = on_one_scale(scores, models.detector, ruling.calibration)

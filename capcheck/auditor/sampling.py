@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from capcheck.auditor.scan.engine import Bench, Engine
+from capcheck.auditor.scan.engine import Engine, Site
 from capcheck.auditor.scan.parts import ROW_WEIGHT, Chunk, Part, weight_of
 from capcheck.auditor.scan.scores import Scanned, join_scanned
 from capcheck.core.progress import track
@@ -36,6 +36,24 @@ class Draw:
         return drawn.filter(turn <= MOST_ROWS_OF_IMAGE)
 
 
+class Gathered:
+    """The rows that were drawn from each chunk. An image's limit holds across all of them."""
+
+    def __init__(self, draw: Draw) -> None:
+        self._draw, self._added = draw, 0
+        self._found: list[Scanned] = []
+
+    def add(self, drawn: Scanned) -> None:
+        self._found.append(drawn)
+        self._added += len(drawn.scores.samples)
+        if self._added > 2 * SAMPLED_ROWS:
+            self._found, self._added = [self.whole()], 0
+
+    def whole(self) -> Scanned:
+        scanned = join_scanned(self._found)
+        return scanned.only(self._draw(scanned.scores.samples))
+
+
 def draw_sample(
     parts: Sequence[Part], chunks: Sequence[Chunk], engine: Engine, seed: int
 ) -> tuple[Scanned, Draw]:
@@ -43,23 +61,17 @@ def draw_sample(
     wanted = ROW_WEIGHT * SAMPLED_ROWS
     draw = Draw(min(wanted / max(sum(part.weight for part in parts), 1), 1), seed)
     while True:
-        found: list[Scanned] = []
+        found = Gathered(draw)
         with track("Drawing a sample", sum(chunk.rows for chunk in chunks)) as advance:
             for chunk, own in zip(chunks, engine.map(partial(_drawn, draw), chunks), strict=True):
-                found.append(own)
-                if sum(len(one.scores.samples) for one in found) > 2 * SAMPLED_ROWS:
-                    found = [_joined(found, draw)]
+                found.add(own)
                 advance(chunk.rows)
-        sample = _joined(found, draw)
+        sample = found.whole()
         if draw.share == 1 or SHORTFALL * weight_of(sample.scores) >= wanted:
             return sample, draw
         draw = replace(draw, share=min(SHORTFALL * draw.share, 1))
 
 
-def _drawn(draw: Draw, chunk: Chunk, bench: Bench) -> Scanned:
-    return _joined([chunk.read(bench.shelf)], draw).sketched()
-
-
-def _joined(found: Sequence[Scanned], draw: Draw) -> Scanned:
-    scanned = join_scanned(found)
-    return scanned.only(draw(scanned.scores.samples))
+def _drawn(draw: Draw, chunk: Chunk, site: Site) -> Scanned:
+    scanned = chunk.read(site.shelf)
+    return scanned.only(draw(scanned.scores.samples)).sketched()

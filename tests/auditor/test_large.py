@@ -124,6 +124,16 @@ def test_what_the_sample_lacks_is_still_named(large):
     assert "under 200 captions" in found["placeholder"]
 
 
+def test_a_report_that_the_sample_lacks_is_not_passed(large):
+    large(sampled=25)
+    pairs, _ = world.make_pairs(320)
+    report = "Axial CT scan shows a mass in the liver. No pleural effusion."
+    run = capcheck.audit([*pairs, (world.draw(["sofa", "dog"]), report)], judge=None)
+    assert run.record.alignment.auroc > 0.9
+    assert run.samples.row(-1, named=True)["status"] == "unscored"
+    assert "style report, so those rows (1)" in notes(run)["cannot_check"]
+
+
 def test_few_images_under_many_captions_still_make_a_sample(large):
     large(sampled=20)
     pairs, _ = world.make_pairs(3)

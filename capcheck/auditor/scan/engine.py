@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Bench:
+class Site:
     """What a piece of work finds on the machine where it runs."""
 
     models: Models
@@ -21,7 +21,7 @@ class Bench:
     shelf: Shelf
 
 
-Work = Callable[[Chunk, Bench], Result]
+Work = Callable[[Chunk, Site], Result]
 """It may be sent to another machine, and may be begun more than once."""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from capcheck.auditor.scan import parts
-from capcheck.auditor.scan.engine import Bench, Result, Work
+from capcheck.auditor.scan.engine import Result, Site, Work
 from capcheck.auditor.scan.parts import Chunk, Part
 from capcheck.auditor.scan.resumable import method_of, scan_part, slot_of
 from capcheck.auditor.scan.scanner import Scanner
@@ -18,25 +18,25 @@ from capcheck.datasets import Dataset
 
 @dataclass(frozen=True)
 class LocalEngine:
-    bench: Bench
+    site: Site
     settings: Settings
 
     def scan(self, whole_rows: int) -> list[Part]:
-        dataset, models, settings = self.bench.dataset, self.bench.models, self.settings
+        dataset, models, settings = self.site.dataset, self.site.models, self.settings
         scanner, method = models.scanner(settings), method_of(models, settings)
         found: list[Part] = []
         start, batches = 0, _tracked(dataset, scanner)
         for first in batches:
             slot = slot_of(dataset, method, str(start), start < whole_rows)
             own = _one_part(chain([first], batches))
-            found.append(scan_part(own, scanner, settings, self.bench.shelf, slot))
+            found.append(scan_part(own, scanner, settings, self.site.shelf, slot))
             start += found[-1].rows
         return found
 
     def map(
         self, work: Work[Result], chunks: Sequence[Chunk], judged: bool = False
     ) -> Iterator[Result]:
-        return (work(chunk, self.bench) for chunk in chunks)
+        return (work(chunk, self.site) for chunk in chunks)
 
 
 def scan(dataset: Dataset, scanner: Scanner) -> Scores:

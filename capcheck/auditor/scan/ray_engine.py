@@ -9,7 +9,7 @@ from typing import Any
 import ray
 
 from capcheck.auditor.scan import parts
-from capcheck.auditor.scan.engine import Bench, Result, Work
+from capcheck.auditor.scan.engine import Result, Site, Work
 from capcheck.auditor.scan.parts import Chunk, Part
 from capcheck.auditor.scan.pieces import Piece, cut
 from capcheck.auditor.scan.ray_cluster import last_line, plan_workers
@@ -24,17 +24,17 @@ from capcheck.core.progress import say, track
 
 
 @contextmanager
-def on_ray(bench: Bench, settings: Settings) -> Iterator["RayEngine"]:
+def on_ray(site: Site, settings: Settings) -> Iterator["RayEngine"]:
     """Ray must be connected."""
     if problem := why_unsendable(for_workers(settings)):
         raise CapcheckError(problem)
     try:
-        runtime, resources = plan_workers(_nodes(), own := bench.models.encoder.info.runtime)
+        runtime, resources = plan_workers(_nodes(), own := site.models.encoder.info.runtime)
         if runtime != own:
             say(f"Ray's workers run the models in {runtime}, and this machine in {own}.")
         hire = partial(ray.remote(**resources)(Worker).remote, runtime)
         with closing(Pool(hire, resources)) as pool:
-            yield RayEngine(bench, settings, pool)
+            yield RayEngine(site, settings, pool)
     except ray.exceptions.RayError as error:
         raise CapcheckError(
             f"The audit failed on Ray: {last_line(error)} Check that every node has capcheck "
@@ -43,12 +43,12 @@ def on_ray(bench: Bench, settings: Settings) -> Iterator["RayEngine"]:
 
 
 class RayEngine:
-    def __init__(self, bench: Bench, settings: Settings, pool: Pool) -> None:
-        self._bench, self._settings, self._pool = bench, settings, pool
-        self._method = method_of(bench.models, settings)
+    def __init__(self, site: Site, settings: Settings, pool: Pool) -> None:
+        self._site, self._settings, self._pool = site, settings, pool
+        self._method = method_of(site.models, settings)
 
     def scan(self, whole_rows: int) -> list[Part]:
-        dataset, (shards, pieces) = self._bench.dataset, self._cut()
+        dataset, (shards, pieces) = self._site.dataset, self._cut()
         starts = list(accumulate((piece.rows for piece in pieces), initial=0))
         tasks = [
             (
@@ -72,9 +72,9 @@ class RayEngine:
         settings = for_workers(self._settings, judged)
         if problem := why_limited(settings) or why_unsendable(settings):
             say(f"This machine asks the judge itself. {problem}")
-            yield from (work(chunk, self._bench) for chunk in chunks)
+            yield from (work(chunk, self._site) for chunk in chunks)
             return
-        do = partial(Worker.do, work=work, dataset=ray.put(self._bench.dataset))
+        do = partial(Worker.do, work=work, dataset=ray.put(self._site.dataset))
         early, turn = {}, 0
         for number, result in self._run(do, chunks, _part_names, judged):
             early[number] = result
@@ -84,7 +84,7 @@ class RayEngine:
 
     def _cut(self) -> tuple[list[Any], list[Piece]]:
         """Cut each shard on the cluster, and tell the dataset what reading it would have."""
-        dataset, size = self._bench.dataset, parts.ROWS_PER_PART
+        dataset, size = self._site.dataset, parts.ROWS_PER_PART
         shards = dataset.shards()
         stored = [ray.put(shard) for shard in shards]
         tasks = [(shard, number, size) for number, shard in enumerate(stored)]
@@ -117,7 +117,7 @@ class RayEngine:
     ) -> Iterator[tuple[int, Any]]:
         """Where no storage is shared, the files that a task `reads` and writes travel with it."""
         job = ray.put(Job(for_workers(self._settings, judged), self._method, work))
-        shelf, infos = self._bench.shelf, self._bench.models.infos()
+        shelf, infos = self._site.shelf, self._site.models.infos()
 
         def submit(actor: Any, number: int) -> Any:
             if shelf.shared:

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 
 from capcheck.auditor.model_roles import Models, load_models
-from capcheck.auditor.scan.engine import Bench, Result, Work
+from capcheck.auditor.scan.engine import Result, Site, Work
 from capcheck.auditor.scan.parts import Chunk, Part
 from capcheck.auditor.scan.pieces import Piece, PieceReader, cut
 from capcheck.auditor.scan.resumable import Slot, method_of, scan_part
@@ -110,7 +110,7 @@ class Worker:
         return scan_part(batches(), scanner, settings, shelf, slot)
 
     def do(self, chunk: Chunk, shelf: Shelf, work: Work[Result], dataset: Any) -> Result:
-        return work(chunk, Bench(self._models, self._fetch(dataset), shelf))
+        return work(chunk, Site(self._models, self._fetch(dataset), shelf))
 
     def _fetch(self, reference: Any) -> Dataset:
         if reference not in self._fetched:
