@@ -1,6 +1,7 @@
 """The page that an audit writes while it is still at work."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -84,7 +85,8 @@ def test_a_stopped_audit_leaves_a_page_to_read_and_nothing_to_act_on(
 
 def test_an_earlier_run_keeps_its_files_until_the_new_one_is_whole(cli, tmp_path):
     def files():
-        return {one.name: one.read_bytes() for one in tmp_path.iterdir() if one.suffix != ".json"}
+        found = filter(Path.is_file, tmp_path.iterdir())
+        return {one.name: one.read_bytes() for one in found if one.suffix != ".json"}
 
     capcheck.audit(PAIRS[:20], tmp_path, judge=None)
     before, beside = files(), tmp_path / "report-incomplete.html"
