@@ -8,9 +8,10 @@ import polars as pl
 
 from capcheck.auditor.scan.engine import Engine, Site
 from capcheck.auditor.scan.parts import ROW_WEIGHT, Chunk, Part, weight_of
-from capcheck.auditor.scan.scores import Scanned, join_scanned
+from capcheck.auditor.scan.scores import Scanned, Scores, join_scanned
 from capcheck.core.progress import track
 from capcheck.core.text import digest
+from capcheck.runs.spill import compact
 
 # Or fewer, where captions are long. A pattern in one row of 5,000 is still there twenty times.
 SAMPLED_ROWS = 100_000
@@ -44,7 +45,9 @@ class Gathered:
         self._found: list[Scanned] = []
 
     def add(self, drawn: Scanned) -> None:
-        self._found.append(drawn)
+        self._found.append(
+            replace(drawn, scores=Scores(*map(compact, vars(drawn.scores).values())))
+        )
         self._added += len(drawn.scores.samples)
         if self._added > 2 * SAMPLED_ROWS:
             self._found, self._added = [self.whole()], 0

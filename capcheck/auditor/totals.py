@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 import polars.selectors as cs
 
+from capcheck.runs.spill import compact
+
 # A table with a `rank` keeps only so many of its rows, the highest. Its sums may then fall short.
 MOST_RANKED = 20_000
 
@@ -35,5 +37,5 @@ def _summed(table: pl.DataFrame) -> pl.DataFrame:
         .select(table.columns)
     )
     if "rank" in sums and len(sums) > MOST_RANKED:
-        return sums.sort(-pl.col("rank"), *keys).head(MOST_RANKED)
-    return sums
+        sums = sums.sort(-pl.col("rank"), *keys).head(MOST_RANKED)
+    return compact(sums)

@@ -127,7 +127,7 @@ def _gate(folder: Path) -> None:
 
 
 def _export(folder: Path, out: Path) -> None:
-    export(folder, out, repair=True)
+    export(folder, out)
 
 
 def _bytes_in(folders: Sequence[Path]) -> int:
