@@ -162,7 +162,7 @@ class _Cursor:
         if row < 0:
             raise BadImage("missing image: the file has no such row")
         with self._lock:
-            for start, values in reversed(self._recent):
+            for start, values in () if row == self._next_row else reversed(self._recent):
                 if start <= row < start + len(values):
                     return values[row - start].as_py()
             group = bisect_right(self._starts, row) - 1
