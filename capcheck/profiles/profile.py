@@ -45,6 +45,11 @@ class EncoderProfile(Part):
     image in the same way."""
 
 
+Merit = Literal[
+    "fit", "lift", "unaided", "salience", "hearsay", "peak", "spread", "familiarity", "named"
+]
+
+
 class TriggerProfile(Part):
     """How saliences are read when a pattern is sought."""
 
@@ -55,25 +60,19 @@ class TriggerProfile(Part):
     """Between these two, labelled photos lack the thing in about two cases of five, unless their
     caption names it too."""
     surely_absent: float
-    familiar_cut: float
-    """From here a caption's word is taken to name something in its image."""
     lowest_cut: float
     """However well a lower cut would fit, an image does not show a trigger below this."""
     named_bonus: float
     """A caption that names the trigger counts for this much salience."""
-    unmistakable: float
-    peak_weight: float
-    familiarity_weight: float
-    """Terms are ranked by the log of their gain, plus these weights on two other logs. One is the
-    claim's rate where the term is unmistakable: a cup's setting, the table, is easier to see and
-    so fits better, but only where the cup itself is clear does the rate peak. The other is how
-    often the captions use the term."""
+    merits: dict[Merit, float] = Field(default={"fit": 3, "peak": 3, "familiarity": 0.5})
+    """What each of a term's measures adds to the log odds that it is the trigger. The default is
+    for an encoder that nothing was fitted to."""
     rival: float = 0.4
     """Likeness from which one thing may be mistaken for another (skis, snowboard)."""
 
     retired = frozenset(
         {"rough_cut", "context_margin", "highest_even", "context_slope", "weak", "plainly_true"}
-        | {"faint_share"}
+        | {"faint_share", "familiar_cut", "unmistakable", "peak_weight", "familiarity_weight"}
     )
 
 

@@ -44,12 +44,10 @@ def triggers_at(quantile: Callable[[float], float]) -> TriggerProfile:
     shares = {
         "surely_absent": 0.5,
         "lowest_cut": 0.85,
-        "familiar_cut": 0.9,
         "shown": 0.96,
         "likely_shown": 0.99,
         "surely_shown": 0.998,
-        "unmistakable": 0.998,
     }
     cuts = {name: round(quantile(share), 3) for name, share in shares.items()}
     bonus = round(cuts["shown"] - cuts["surely_absent"], 3)
-    return TriggerProfile(**cuts, named_bonus=bonus, peak_weight=1, familiarity_weight=0.1)
+    return TriggerProfile.model_validate(cuts | {"named_bonus": bonus})

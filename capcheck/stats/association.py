@@ -2,9 +2,6 @@
 
 import numpy as np
 
-NEWTON_STEPS = 10
-RIDGE = 0.3
-
 
 def sigmoid(values: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(values / 2)
@@ -27,27 +24,28 @@ def enrichment(hits: int, cases: int, others_hit: int, others: int) -> float:
     return float(hypergeom.sf(hits - 1, cases + others, hits + others_hit, cases))
 
 
-def logistic_gains(features: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How well each of several (units, columns) designs explains a binary outcome.
+def standard_scores(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column in weighted standard deviations from its weighted mean."""
+    centred = features - weights @ features / weights.sum()
+    return centred / np.sqrt(weights @ centred**2 / weights.sum() + 1e-6)
 
-    The gain is the log-likelihood ratio of a weighted logistic regression against a constant. It
-    is 0 where the columns make the outcome rarer.
+
+def fit_choice(features: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Weights for (cases, options, features) whose sums are the log odds between the options.
+
+    `right` says which options are. Several of a case's may be, and it needs one.
     """
-    rate = float(np.clip(weights @ outcome / weights.sum(), 1e-6, 1 - 1e-6))
-    design = np.concatenate([np.ones_like(features[..., :1]), features], axis=-1)
-    across = design.transpose(0, 2, 1)
-    penalty = RIDGE * np.diag([1e-3] + [1.0] * features.shape[-1])
-    slopes = np.zeros((len(design), design.shape[-1], 1))
-    slopes[:, 0] = np.log(rate / (1 - rate))
-    for _ in range(NEWTON_STEPS):
-        fitted = sigmoid(design @ slopes)
-        curvature = across @ (design * (weights[:, None] * fitted * (1 - fitted))) + penalty
-        gradient = across @ (weights[:, None] * (outcome[:, None] - fitted)) - penalty @ slopes
-        step = np.linalg.solve(curvature, gradient)
-        slopes += step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / 2)
-    gains = _likelihood(sigmoid(design @ slopes)[..., 0], outcome, weights)
-    gains -= _likelihood(np.full(len(outcome), rate), outcome, weights)
-    return np.where(slopes[:, 1:, 0].sum(axis=1) > 0, np.maximum(gains, 0), 0)
+    from scipy.optimize import minimize
+    from scipy.special import logsumexp
+
+    spreads = (features - features.mean(axis=1, keepdims=True)).std(axis=(0, 1)) + 1e-6
+
+    def loss(weights: np.ndarray) -> float:
+        odds = features @ (weights / spreads)
+        missed = logsumexp(odds, axis=1) - logsumexp(odds, axis=1, b=right)
+        return float(missed.sum() + weights @ weights / 2)
+
+    return minimize(loss, np.zeros(features.shape[-1]), method="L-BFGS-B").x / spreads
 
 
 def best_cut(feature: np.ndarray, outcome: np.ndarray, weights: np.ndarray, lowest: float) -> float:
@@ -61,10 +59,6 @@ def best_cut(feature: np.ndarray, outcome: np.ndarray, weights: np.ndarray, lowe
     # Midway to the next, so that no rounding can move a unit across it.
     last = int(np.where(allowed, fit, -np.inf).argmax())
     return max(float(feature[order][last : last + 2].mean()), lowest)
-
-
-def _likelihood(fitted: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.log(np.where(outcome > 0, fitted, 1 - fitted).clip(1e-9)) @ weights
 
 
 def _binomial(hits: np.ndarray, sizes: np.ndarray) -> np.ndarray:

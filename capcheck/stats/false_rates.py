@@ -27,8 +27,8 @@ _ERRING, _USUAL, _CLOSENESS = (
     (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7),
     5,
 )
-# Any group may stand apart from the rest. Half of those that do are wholly false.
-APART = 0.12
+# Any group may stand apart from the rest. This share of those that do are wholly false.
+APART, WHOLLY = 0.12, 0.5
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
 # How hard a thing is and how often it is hidden are measured on the same claims, and so are partly
@@ -128,19 +128,22 @@ class Model:
 
 
 def learned_prior(
-    others: Sequence[np.ndarray], apart: float = APART, chosen: Sequence[np.ndarray] = ()
+    others: Sequence[np.ndarray],
+    apart: float = APART,
+    chosen: Sequence[np.ndarray] = (),
+    wholly: float = WHOLLY,
 ) -> np.ndarray:
     """The chances of (`HARDER`, `RATES`) for one group, from the likelihoods of the others.
 
     If those were picked for their outcomes, `chosen` has each one's chances of that.
     """
     chances = np.log(HARDER_CHANCES)[:, None] + np.zeros(len(usual := _usual_rates()))
-    mixed = _with_outliers(usual, APART).T
+    mixed = _with_outliers(usual, APART, WHOLLY).T
     for sign, factors in (1, others), (-1, chosen):
         if factors:
             chances += sign * np.log(np.array(factors) @ mixed + 1e-300).sum(axis=0)
     chances = np.exp(chances - chances.max())
-    return chances / chances.sum() @ _with_outliers(usual, apart)
+    return chances / chances.sum() @ _with_outliers(usual, apart, wholly)
 
 
 def _cells(outcomes: Outcomes, nodes: np.ndarray) -> np.ndarray:
@@ -159,8 +162,8 @@ def _usual_rates() -> np.ndarray:
     return erring * rates + (1 - erring) * (RATES == 0)
 
 
-def _with_outliers(rates: np.ndarray, apart: float) -> np.ndarray:
-    return (1 - apart) * rates + apart * (np.diff(_edges()) + (RATES == 1)) / 2
+def _with_outliers(rates: np.ndarray, apart: float, wholly: float) -> np.ndarray:
+    return (1 - apart) * rates + apart * ((1 - wholly) * np.diff(_edges()) + wholly * (RATES == 1))
 
 
 def _edges() -> np.ndarray:

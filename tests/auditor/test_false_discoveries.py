@@ -18,6 +18,7 @@ from capcheck.auditor.patterns.groups import Group
 from capcheck.auditor.patterns.trial import Docket, Trial
 from capcheck.claims.kinds import kind_of
 from capcheck.profiles.errors import Hidden, measure_errors
+from capcheck.profiles.profile import default_profile
 from capcheck.stats.association import sigmoid
 from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 
@@ -92,6 +93,29 @@ def audit(rates, erring, rng):
         trials[-1].weigh()
     confirm(trials)
     return [(one.firsts["false"].mean(), one.status == "confirmed") for one in trials]
+
+
+def confidence_in_few_kites(believed, sightings):
+    rates = default_profile().judge.errors["object"]
+    doubts = np.array([0.6] * 14 + [0.05] * believed)
+    claims = claims_of("kite", 30, np.random.default_rng(0)).head(len(doubts))
+    group = Group("kite", kind_of("object"), None, None, claims.with_columns(p_false=doubts))
+    images = SimpleNamespace(units=np.arange(2000), vectors=np.zeros((2000, 1)))
+    docket = Docket([group], [Judge(rates, {})], images, FLOOR)
+    docket.answers[group] = dict(enumerate([0.002, 0.005, 0.02, 0.005, 0.002, 0.1, 0.005] * 2))
+    narrow = SimpleNamespace(group=group, rival=None, everywhere=False)
+    rows = group.mentions.head(14)
+    extent = SimpleNamespace(candidate=narrow, mentions=rows, images=100, sightings=sightings)
+    (trial := Trial(extent, docket)).weigh()
+    return trial.confidence
+
+
+def test_a_thing_hides_less_where_the_detector_never_sees_it_but_only_if_it_knows_the_word():
+    def doubt(believed, sightings):
+        return 1 - confidence_in_few_kites(believed, sightings)
+
+    assert 1.5 * doubt(5, 0.01) < doubt(5, 1)
+    assert doubt(0, 0.01) == pytest.approx(doubt(0, 0.2), rel=0.2)
 
 
 @pytest.mark.parametrize("erring", [0, 0.5])

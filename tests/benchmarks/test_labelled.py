@@ -7,9 +7,11 @@ import re
 import pytest
 
 from capcheck.benchmarks.labels import Box, Labels
-from capcheck.benchmarks.symbal import planting, sets
+from capcheck.benchmarks.symbal import naming, planting, sets
 from capcheck.benchmarks.symbal.planting import Planter
 from capcheck.benchmarks.symbal.sets import Photo, Pool, in_split
+from capcheck.models.specs import DEFAULT_ENCODER
+from capcheck.profiles.profile import default_profile, read_profile
 from tests import world
 
 pytestmark = pytest.mark.usefixtures("toy_models")
@@ -134,6 +136,20 @@ def test_symbal_scores_the_audit_and_its_baselines_and_resumes(cli, tmp_path, mo
 
     monkeypatch.setattr("capcheck.benchmarks.symbal.run.audit_pairs", None)
     assert cli(*arguments).stdout == result.stdout
+
+
+def test_triggers_fits_a_profile_that_names_triggers_which_it_never_saw(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(naming, "TRIGGER_SHARE", (0.1, 0.5))
+    arguments = ["bench", "triggers", *labelled(tmp_path, world.make_pairs(240)[0]), "--sets", 9]
+    result = cli(*arguments)
+    assert result.exit_code == 0, result.output
+    ((kind, _, first, *_),) = tables(tmp_path)["Naming a planted trigger"]
+    assert kind == naming.CLASSES and first.startswith("9/9")
+    fitted = read_profile(tmp_path / "out/profile.json", DEFAULT_ENCODER).triggers.merits
+    assert fitted["fit"] > 0 and fitted != default_profile().triggers.merits
+
+    result = cli(*arguments, "--size", 30)
+    assert result.exit_code == 2 and "2,000 labelled images" in result.stderr
 
 
 def test_claims_measures_mentions_captions_patterns_and_shuffling(cli, tmp_path):

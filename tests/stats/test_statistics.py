@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from capcheck.stats.association import best_cut, enrichment, logistic_gains
+from capcheck.stats.association import best_cut, enrichment, fit_choice
 from capcheck.stats.intervals import wilson
 from capcheck.stats.metrics import auroc, kappa
 
@@ -13,13 +13,19 @@ def test_worked_examples():
     assert enrichment(2, 2, 0, 3) == pytest.approx(1 / 10)
 
 
-def test_only_a_feature_that_raises_the_outcome_gains():
+def test_the_cut_lies_where_the_outcome_starts():
     rng = np.random.default_rng(0)
-    cause, noise = rng.random((2, 500))
+    cause = rng.random(500)
     outcome = ((cause > 0.8) & (rng.random(500) < 0.7)).astype(float)
-    gains = logistic_gains(np.stack([cause, noise, -cause])[..., None], outcome, np.ones(500))
-    assert gains[0] > 50 and gains[1] < 5 and gains[2] == 0
     assert best_cut(cause, outcome, np.ones(500), 0) == pytest.approx(0.8, abs=0.01)
+
+
+def test_fitting_recovers_the_log_odds_by_which_options_were_chosen():
+    rng = np.random.default_rng(0)
+    features = rng.normal(0, (1, 5, 1), (2000, 6, 3))
+    odds = features @ (2, -0.2, 0) + rng.gumbel(size=(2000, 6))
+    right = odds == odds.max(axis=1, keepdims=True)
+    assert fit_choice(features, right) == pytest.approx((2, -0.2, 0), abs=0.1)
 
 
 def test_kappa_is_scikit_learns():

@@ -53,12 +53,16 @@ def list_mentions(scores: Scores, images: Images, evidence: Evidence) -> pl.Data
 
 def searchable(evidence: Evidence) -> pl.DataFrame:
     """The claims that can be in a pattern."""
-    stepped = list(evidence.stepped_kinds(FIRST))
+    stepped, cut = list(evidence.stepped_kinds(FIRST)), evidence.profile.cuts.supported
+    # The fit believes "a person" on little evidence, since captioners seldom invent one. That is
+    # no reason to believe a captioner that does.
+    faint = pl.col("fitted") & (pl.col("lowest") < evidence.calibration.doubt)
+    least = pl.when(faint, pl.col("backdrop") == 0).then(cut).otherwise(0)
     mentions = (
         evidence.claims(without=[TileSource.name])
         .with_columns(unseen=pl.col("p_false").is_null())
         .filter(~pl.col("unseen") | (pl.col("kind") == Count.name))
-        .with_columns(pl.col("p_false").fill_null(evidence.profile.cuts.supported))
+        .with_columns(pl.col("p_false").fill_null(cut).clip(least))
         .select(*_COLUMNS, pl.col("fitted") | (pl.col("kind").is_in(stepped) & ~columns.is_thing()))
     )
     # "Red bus" says nothing about colour where there is no bus.

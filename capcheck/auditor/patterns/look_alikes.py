@@ -6,11 +6,13 @@ import numpy as np
 
 from capcheck.auditor.patterns.describe import Finding, nameless_trigger
 from capcheck.auditor.patterns.image_map import ImageMap
-from capcheck.auditor.patterns.propose import MOST_TRIGGERS, UNEXPLAINED_SHARE
+from capcheck.auditor.patterns.propose import MOST_TRIGGERS
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS
 from capcheck.auditor.patterns.triggers import MOST_NAMES, SIGNIFICANCE, Contrast, TriggerSearch
 from capcheck.core.findings import Trigger
 
+# Clusters are sought if the triggers leave this share of a claim's errors unexplained.
+UNEXPLAINED_SHARE = 0.25
 # A cluster is picked if the error is so many times commoner in it than overall, and is there twice.
 PICKED_LIFT, PICKED_CASES = 3, 2
 # The quick test asks whether errors gather in this share of the images, the most like the others.

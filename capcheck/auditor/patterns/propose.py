@@ -14,8 +14,6 @@ from capcheck.profiles.profile import TriggerProfile
 # Triggers are sought on this many random units, plus some of each claim's doubted and other ones.
 SAMPLED_UNITS, DOUBTED_UNITS, BELIEVED_UNITS = 3000, 300, 40
 MOST_TRIGGERS = 3
-# A claim is also tested on all its rows if its triggers leave this share of its errors unexplained.
-UNEXPLAINED_SHARE = 0.25
 # A substitution needs a rival that outdoes the claim in this share of the claim's images.
 OUTDONE_SHARE = 0.15
 MOST_SUBSTITUTIONS = 6
@@ -77,8 +75,11 @@ def _contrast(
 ) -> Contrast:
     claimed, weights = np.isin(units, group.units), search.open_to_error(group, units, shown)
     counted = weights > 0.5
-    weights[claimed] = group.doubts[np.isin(group.units, units)]
-    counted[claimed] = weights[claimed] >= search.images.profile.cuts.open
+    doubts, cuts = group.doubts[np.isin(group.units, units)], search.images.profile.cuts
+    # Were there a pattern, a claim in doubt would be likelier false than `p_false` says, and the
+    # many that are believed would only blur it.
+    odds = (doubts * (1 - cuts.supported)) ** 2, ((1 - doubts) * cuts.supported) ** 2
+    weights[claimed], counted[claimed] = odds[0] / sum(odds), doubts >= cuts.open
     return Contrast(group, units, claimed, weights, counted)
 
 
@@ -101,12 +102,12 @@ def _doubted(contrast: Contrast, search: TriggerSearch, floor: float) -> Iterato
         return bool(claimed >= MIN_UNITS and doubted >= max(floor * claimed, MIN_UNITS / 2))
 
     triggers = [one for one in _triggers(contrast, search) if is_doubtful(one.first.has)]
-    errors = contrast.weights * contrast.claimed
-    explained = np.any([one.first.has for one in triggers], axis=0)
     if triggers:
         yield Candidate(contrast, triggers)
+    if len(triggers) > 1:  # one of them may be only where true things are hard to see
+        yield from (Candidate(contrast, [one]) for one in triggers)
     doubted = contrast.group.doubts >= search.images.profile.cuts.open
-    if doubted.mean() >= floor and (errors * ~explained).sum() >= UNEXPLAINED_SHARE * errors.sum():
+    if doubted.mean() >= floor:
         yield Candidate(contrast, triggers, everywhere=True)
 
 

@@ -16,7 +16,7 @@ from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
 from capcheck.profiles.errors import ASSUMED, ErrorRates
-from capcheck.stats.false_rates import APART, Posterior, learned_prior
+from capcheck.stats.false_rates import APART, RATES, WHOLLY, Posterior, learned_prior
 from capcheck.stats.outcomes import Counts
 
 MOST_DRAWS = 48
@@ -31,8 +31,10 @@ CONTROLS_RIGHT = 0.7
 LIKENESS_SAMPLE = 2000
 # The share of a thing's hidden cases with a trigger may be so many times that of plain ones.
 GATHERED = 3
-# Neither that nor terse captions bring the expected number below this.
-FEWEST_HIDDEN = 2
+# Neither that nor terse captions bring the expected number below this. Where the detector sees a
+# thing says little of where it hides, unless it has shown that it knows the word, by believing it.
+FEWEST_HIDDEN, FEWEST_HIDDEN_IF_KNOWN = 2, 0.5
+KNOWN_FROM = 3
 
 Side = Literal["present", "absent"]
 
@@ -61,11 +63,11 @@ class Docket:
             self._errors[group] = witness.errors(group) if witness else ASSUMED
         return self._errors[group]
 
-    def prior(self, group: Group, apart: float) -> np.ndarray:
+    def prior(self, group: Group, apart: float, wholly: float = WHOLLY) -> np.ndarray:
         """From the other claims that are as often in doubt. A plain sky says nothing of cups."""
         peers = [one for one in self._doubted if one is not group and _alike(one, group)]
         chosen = [self._doubted[one] for one in peers]
-        return learned_prior([self._likelihood(one) for one in peers], apart, chosen)
+        return learned_prior([self._likelihood(one) for one in peers], apart, chosen, wholly)
 
     @cached_property
     def _doubted(self) -> dict[Group, np.ndarray]:
@@ -86,7 +88,9 @@ class Docket:
         anywhere = rates.expected(self._images, self.likeness, counts)
         gathered = min(hidden, anywhere * min(GATHERED * extent.sightings, 1))
         others = sum(n for one, n in self._doubted_things.items() if one is not candidate.group)
-        return max(gathered * rates.thoroughness(others / self._images), min(hidden, FEWEST_HIDDEN))
+        believed = (candidate.group.doubts < self.errors(candidate.group).doubts[0]).sum()
+        fewest = FEWEST_HIDDEN_IF_KNOWN if believed >= KNOWN_FROM else FEWEST_HIDDEN
+        return max(gathered * rates.thoroughness(others / self._images), min(hidden, fewest))
 
     @cached_property
     def _doubted_things(self) -> dict[Group, int]:
@@ -166,20 +170,33 @@ class Trial:
     def weigh(self) -> None:
         self.confidence = self.posterior(self.firsts).above(self.docket.floor)
 
-    def posterior(self, rows: pl.DataFrame, silence: float = 1) -> Posterior:
+    def posterior(
+        self, rows: pl.DataFrame, silence: float = 1, prior: np.ndarray | None = None
+    ) -> Posterior:
         """`silence` stands for an unanswered question, which must never count as a no."""
-        candidate, errors = self.extent.candidate, self.errors
+        errors = self.errors
         truths = _truths(rows["unit"].to_numpy(), self.docket.answers[self.group], silence)
-        prior = self.docket.prior(self.group, APART_IF_OUTDONE if candidate.rival else APART)
+        prior = self.docket.prior(self.group, self._apart) if prior is None else prior
         counts = errors.count(rows["p_false"].to_numpy(), truths)
         hidden = self.docket.hidden(self.extent, counts)
         return errors.model.posterior(counts, hidden, prior)
 
     @property
+    def _apart(self) -> float:
+        return APART_IF_OUTDONE if self.extent.candidate.rival else APART
+
+    @property
     def false_rate(self) -> Interval:
-        rate = self.posterior(self.firsts).interval()
+        """A confirmed pattern's is given that it is one: `confidence` holds the doubt about that.
+
+        It favours no rate. Otherwise the true claims that look false would all count as false.
+        """
+        prior = None
+        if self.status == "confirmed":
+            prior = self.docket.prior(self.group, self._apart, 0) * (self.docket.floor <= RATES)
+        rate = self.posterior(self.firsts, 1, prior).interval()
         if self.tally.unanswered:
-            rate.high = max(rate.high, self.posterior(self.firsts, np.nan).interval().high)
+            rate.high = max(rate.high, self.posterior(self.firsts, np.nan, prior).interval().high)
         return rate
 
     def count(self, truths: Sequence[float | None]) -> Tally:

@@ -13,24 +13,24 @@ import polars as pl
 
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.groups import Group
+from capcheck.auditor.patterns.merits import likely, measure_terms, merits
 from capcheck.claims.kinds import columns
 from capcheck.core.findings import Sighting
-from capcheck.profiles.profile import TriggerProfile
-from capcheck.stats.association import best_cut, correlations, enrichment, logistic_gains, sigmoid
+from capcheck.profiles.profile import Merit, TriggerProfile
+from capcheck.stats.association import best_cut, correlations, enrichment
 
 # Besides the vocabulary, a trigger can be one of the captions' commonest nouns, or a hint.
 CAPTION_TERMS, MIN_TERM_UNITS, HINT_TERMS = 400, 4, 100
 # A half fits so many terms, and puts so many of them to the other half.
 SHORTLIST, PICKED = 24, 6
-# Shared among all that are put to the test for one trigger.
+# A trigger must reach this, shared among all the names that are put to the test. Once one has, each
+# of the others need only reach it alone: a small thing is seen in fewer errors than its setting.
 SIGNIFICANCE = 0.01
-# A term's peak rate is drawn towards the overall rate, by the weight of this many units.
-PRIOR_UNITS = 4.0
 # A further name for the trigger must have this share of the first one's gain.
 ALTERNATIVE_SHARE = 0.5
 MOST_NAMES = 3
-# Merits are scaled to be log odds between names. Within these odds, two cannot be told apart.
-MERIT_SCALE, TIED = 3.0, np.log(5)
+# Within these log odds, two names cannot be told apart.
+TIED = np.log(5)
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,11 @@ class Contrast:
         """Units are in random order, so dealing them out in turn splits the cases evenly."""
         first = np.where(self.cases, self.cases.cumsum(), (~self.cases).cumsum()) % 2 == 0
         return [(self.among(own), self.among(~own)) for own in (first, ~first)]
+
+    def measure(
+        self, shown: np.ndarray, named: np.ndarray, scale: TriggerProfile
+    ) -> dict[Merit, np.ndarray]:
+        return measure_terms(shown, named, self.claimed, self.weights, scale)
 
     def test(self, has: np.ndarray) -> "Test":
         with_error, without = (
@@ -124,7 +129,7 @@ class TriggerSearch:
             self.terms = [one for at, one in enumerate(self.terms) if not repeats[:, at].any()]
         self.shown = images.show(units, self.terms)
         self._named = self.named(units, self.terms)
-        self._likely = _likely(self.shown + self.scale.named_bonus * self._named, self.scale.shown)
+        self._likely = likely(self.shown + self.scale.named_bonus * self._named, self.scale.shown)
 
     def named(self, units: np.ndarray, terms: Sequence[str]) -> np.ndarray:
         """Whether each unit's captions name each term, or a synonym of it."""
@@ -144,22 +149,32 @@ class TriggerSearch:
             return np.isin(units, np.union1d(naming, group.units)).astype(float)
         if not (group.kind.is_thing or group.kind.denies):
             return np.ones(len(units))
-        there = _likely(shown.astype(float), self.scale.shown)
+        there = likely(shown.astype(float), self.scale.shown)
         return there if group.kind.denies else 1 - there
 
     def find(self, contrast: Contrast) -> Trigger | None:
-        rows = np.searchsorted(self.units, contrast.units)
-        likely, allowed = self._likely[rows], self._allowed(contrast.group, self.terms)
-        picks = []
-        for own, _ in contrast.halves:
-            if not (own.cases.any() and (own.counted & ~own.claimed).any()):
-                return None
-            rough = np.where(allowed, correlations(likely, own.claimed, own.weights), -np.inf)
-            picks += np.argsort(-rough, kind="stable")[: min(SHORTLIST, allowed.sum())].tolist()
-        listed, places = np.unique(np.array(picks, int), return_inverse=True)
-        at = np.ix_(rows, listed)
+        halves = [own for own, _ in contrast.halves]
+        if not all(own.cases.any() and (own.counted & ~own.claimed).any() for own in halves):
+            return None
+        picks = np.concatenate([self.shortlist(own) for own in halves])
+        listed, places = np.unique(picks, return_inverse=True)
         terms = [self.terms[column] for column in listed]
-        return self._best(contrast, terms, self.shown[at], self._named[at], np.split(places, 2))
+        shown, named = self.columns(contrast, listed)
+        return self._best(contrast, terms, shown, named, np.split(places, 2), self.scale)
+
+    def shortlist(self, contrast: Contrast) -> np.ndarray:
+        """The places of the terms that go most with the errors."""
+        allowed = self._allowed(contrast.group, self.terms)
+        rows = np.searchsorted(self.units, contrast.units)
+        claimed, weights = np.zeros((2, len(self.units)))
+        claimed[rows], weights[rows] = contrast.claimed, contrast.weights
+        rough = np.where(allowed, correlations(self._likely, claimed, weights), -np.inf)
+        return np.argsort(-rough, kind="stable")[: min(SHORTLIST, allowed.sum())]
+
+    def columns(self, contrast: Contrast, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some terms' saliences in the contrast's units, and whether the captions name them."""
+        at = np.ix_(np.searchsorted(self.units, contrast.units), places)
+        return self.shown[at], self._named[at]
 
     def test(self, contrast: Contrast, phrases: Sequence[str]) -> Trigger | None:
         """Try phrases from elsewhere as `find` tries its own terms."""
@@ -170,7 +185,10 @@ class TriggerSearch:
         if not (terms and all(own.cases.any() for own, _ in contrast.halves)):
             return None
         shown, named = self.images.show(contrast.units, terms), self.named(contrast.units, terms)
-        return self._best(contrast, terms, shown, named, [np.arange(len(terms))] * 2)
+        # A phrase is proposed because the captions lack it, so that must not count against it.
+        even = self.scale.merits | {"familiarity": 0, "named": 0}
+        scale = self.scale.model_copy(update={"merits": even})
+        return self._best(contrast, terms, shown, named, [np.arange(len(terms))] * 2, scale)
 
     def _best(
         self,
@@ -179,24 +197,24 @@ class TriggerSearch:
         shown: np.ndarray,
         named: np.ndarray,
         shortlists: Sequence[np.ndarray],
+        scale: TriggerProfile,
     ) -> Trigger | None:
-        scale, tests = self.scale, dict[int, Test]()
+        tests: dict[int, Test] = {}
         measures = shown + scale.named_bonus * named
 
         def cut(own: Contrast, at: int) -> float:
             return best_cut(measures[:, at], own.claimed, own.weights, scale.lowest_cut)
 
         for (own, other), listed in zip(contrast.halves, shortlists, strict=True):
-            merits = _merits(shown[:, listed], named[:, listed], own, scale)[1]
-            for at in listed[np.argsort(-merits, kind="stable")[:PICKED]].tolist():
+            worth = merits(own.measure(shown[:, listed], named[:, listed], scale), scale)
+            for at in listed[np.argsort(-worth, kind="stable")[:PICKED]].tolist():
                 test = other.test(measures[:, at] >= cut(own, at))
-                if test.p_value <= SIGNIFICANCE / (2 * PICKED):
-                    tests.setdefault(at, test)
-        if not (passed := sorted(tests)):
+                tests[at] = min(tests.get(at, test), test, key=lambda one: one.p_value)
+        if not any(test.p_value <= SIGNIFICANCE / (2 * PICKED) for test in tests.values()):
             return None
-        fits = zip(
-            passed, *_merits(shown[:, passed], named[:, passed], contrast, scale), strict=True
-        )
+        passed = sorted(at for at, test in tests.items() if test.p_value <= SIGNIFICANCE)
+        measured = contrast.measure(shown[:, passed], named[:, passed], scale)
+        fits = zip(passed, np.expm1(measured["fit"]), merits(measured, scale), strict=True)
         names = []
         for at, gain, merit in sorted(fits, key=lambda fit: -fit[2]):
             level = cut(contrast, at)
@@ -218,28 +236,3 @@ class TriggerSearch:
     def _allowed(self, group: Group, terms: Sequence[str]) -> np.ndarray:
         """Neither a claim nor its subject is its own trigger."""
         return ~self.images.salience.related(group.subject or group.claim, terms)
-
-
-def _likely(saliences: np.ndarray, even: float) -> np.ndarray:
-    return sigmoid(2 * (saliences - even))
-
-
-def _merits(
-    shown: np.ndarray, named: np.ndarray, contrast: Contrast, scale: TriggerProfile
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each term's gain and merit. The encoder and the captions each miss some triggers."""
-    used = contrast.weights > 0
-    shown, named = shown[used], named[used]
-    weights, claimed = contrast.weights[used], contrast.claimed[used].astype(float)
-    features = np.stack([sigmoid(1.5 * (shown.T - scale.shown)), named.T], axis=-1)
-    gains, hits = logistic_gains(features, claimed, weights), weights * claimed
-
-    def peak(clear: np.ndarray) -> np.ndarray:
-        usual = PRIOR_UNITS * hits.sum() / weights.sum()
-        return np.log((hits @ clear + usual) / (weights @ clear + PRIOR_UNITS))
-
-    plain = _likely(shown, scale.unmistakable - scale.named_bonus / 2)
-    peaks = (peak(plain) + peak(_likely(shown + scale.named_bonus * named, scale.unmistakable))) / 2
-    familiarity = np.log1p((named * _likely(shown, scale.familiar_cut)).sum(axis=0))
-    merits = np.log1p(gains) + scale.peak_weight * peaks + scale.familiarity_weight * familiarity
-    return gains, MERIT_SCALE * merits

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from capcheck.benchmarks.labels import Box
 from capcheck.benchmarks.symbal.sets import Error, Photo, Plant
@@ -117,3 +118,8 @@ class Number(_Boxed):
 
     def value(self, boxes: Sequence[Box]) -> str | None:
         return NUMBERS[len(boxes)] if len(boxes) < len(NUMBERS) else None
+
+    def is_claim(self, pattern: Pattern, plant: Plant) -> bool:
+        """After "a pizza on a plate", "three pizzas can be seen" reads as at least three."""
+        readings = plant, replace(plant, claim=f"at least {plant.claim}")
+        return any(_Boxed.is_claim(self, pattern, one) for one in readings)
