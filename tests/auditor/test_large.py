@@ -134,6 +134,13 @@ def test_a_report_that_the_sample_lacks_is_not_passed(large):
     assert "style report, so those rows (1)" in notes(run)["cannot_check"]
 
 
+def test_a_chunk_with_no_scored_row_is_counted(large):
+    large()
+    pairs, _ = world.make_pairs(200, claim="bottle")
+    run = capcheck.audit([*pairs, *[(b"no image", "A dog.")] * 260], row_budget="all")
+    assert (run.counts.rows, run.counts.unscored, len(run.confirmed)) == (460, 260, 1)
+
+
 def test_few_images_under_many_captions_still_make_a_sample(large):
     large(sampled=20)
     pairs, _ = world.make_pairs(3)
@@ -179,7 +186,7 @@ def test_parts_in_a_chosen_place_outlast_the_cache(cli, large, tmp_path):
     with Cache() as cache:
         cache.prune(0)
     (table.parent / "images" / "100.png").write_bytes(world.draw(["sofa"]))
-    assert "256 of 320 rows were already scanned" in cli(*arguments).output
+    assert "256 of 320 rows were already scanned" in cli(*arguments, "--seed", 1).output
     assert (
         capcheck.load(tmp_path / "run").samples["score"] != first["score"]
     ).arg_true().to_list() == [100]

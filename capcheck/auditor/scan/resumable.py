@@ -50,7 +50,7 @@ def method_of(models: Models, settings: Settings) -> str:
 
 
 def slot_of(dataset: Dataset, method: str, place: str, whole: bool) -> Slot:
-    source = json.dumps([dataset.data, asdict(dataset.options)], default=str)
+    source = json.dumps([dataset.data, asdict(replace(dataset.options, seed=0))], default=str)
     return Slot(f"scanned/{digest(method, source, place, whole)}.zip", whole)
 
 
