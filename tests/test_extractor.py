@@ -195,3 +195,9 @@ def test_a_set_up_that_cannot_work_is_refused(server, table, cli, tmp_path):
     assert "--max-requests" in cli(*audit, "openai:toy", "--max-requests", 3).output
     server.script(Say("Sure!"))
     assert "replies from openai:other could be used" in cli(*audit, "openai:other").output
+
+
+def test_the_word_lists_parts_do_not_serve_an_extractor(server, table, tmp_path):
+    options = {"judge": None, "parts": tmp_path / "parts"}
+    assert capcheck.audit(table, **options).claims.is_empty()
+    assert len(capcheck.audit(table, extractor="openai:toy", **options).claims) >= 24

@@ -1,6 +1,5 @@
 """An audit, from a dataset to its record and tables."""
 
-import secrets
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -23,7 +22,7 @@ from capcheck.auditor.notes import (
     notes_on_turned_images,
     notes_on_unchecked_kinds,
 )
-from capcheck.auditor.ruling import DECIDED, Ruling, decide_chunk, taken_off
+from capcheck.auditor.ruling import DECIDED, decide_chunk, taken_off
 from capcheck.auditor.sampling import Draw, Gathered, draw_sample
 from capcheck.auditor.scan import parts, vectors
 from capcheck.auditor.scan.engine import Engine, Site
@@ -88,11 +87,7 @@ class Audit:
         return scanned, list(parts.chunks_of(scanned, size))
 
     def _study(self, sample: Scanned, draw: Draw | None, site: Site) -> Study:
-        """A sample gets only the fixed budgets. A `row_budget` is then spent chunk by chunk."""
-        settings, ruling, share = self.settings, Ruling(self.settings), draw.share if draw else 1
-        if draw and settings.row_budget:
-            settings = replace(settings, row_budget=None)
-        study = Study(site, settings, self.record, ruling, share, self.patterns_only)
+        study = Study(site, self.settings, self.record, draw, self.patterns_only)
         so_far = partial(self._so_far, study)
         with self.models.encoder.knowing(vectors.whole_by_key(sample.vectors)):
             study.run(sample, lambda: self.on_scanned(so_far) if self.on_scanned else None)
@@ -103,9 +98,14 @@ class Audit:
     ) -> tuple[Scores, Totals]:
         """Decide every row. Gives the results of the sample's, and the totals of all."""
         ruling, totals = study.ruling, Totals({})
-        if study.opinion and self.settings.row_budget and not self.settings.judge_detects:
+        budget = ruling.row_budget = self.settings.row_budget
+        if study.opinion and budget and not self.settings.judge_detects:
             ruling.judge_check = study.opinion.check
-        rows, folder = sum(chunk.rows for chunk in chunks), f"decided/{secrets.token_hex(8)}"
+            if budget != "all":  # the controls may have taken some
+                ruling.row_budget = min(
+                    budget, self.settings.most_questions - study.opinion.panel.asked
+                )
+        rows, folder = sum(chunk.rows for chunk in chunks), study.site.shelf.scratch
         work, sample = partial(decide_chunk, ruling, draw, rows, folder), Gathered(draw)
         decided = engine.map(work, chunks, judged=ruling.judge_check is not None)
         with track("Deciding every row", rows) as advance:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import polars as pl
 
@@ -37,7 +38,6 @@ DECIDED = ("samples", "claims", "observations", "answers")
 class Ruling:
     """The audit fills it in as far as it gets. Without `evidence`, no row is passed."""
 
-    settings: Settings
     profile: Profile | None = None
     scans: KnownScans | None = None
     calibration: Calibration | None = None
@@ -47,6 +47,7 @@ class Ruling:
     """The later sources' observations of the sample, without its claims."""
     rules: Sequence[Rule] = ()
     misfit: Misfit | None = None
+    row_budget: int | Literal["all"] | None = None
     judge_check: JudgeCheck | None = None
     """None unless the judge is to be asked about each chunk's open claims."""
     answers: pl.DataFrame = field(default_factory=ANSWERS.to_frame)
@@ -65,9 +66,8 @@ def decide_chunk(
 ) -> Decided:
     """`rows` is the size of the dataset. The tables go to `folder` on the shelf."""
     with progress.aside(), progress.showing_progress(False):
-        results, answers, shares = _decide(
-            replace(ruling, settings=_share(ruling, chunk, rows)), chunk, site
-        )
+        settings = Settings(seed=draw.seed, judge_budget=0, row_budget=_share(ruling, chunk, rows))
+        results, answers, shares = _decide(ruling, settings, chunk, site)
     for name, table in {**vars(results), "answers": answers}.items():
         as_stored(name, table).write_parquet(content := io.BytesIO())
         site.shelf.put(_file(folder, chunk, name), content.getvalue())
@@ -89,19 +89,20 @@ def taken_off(
 
 
 def _file(folder: str, chunk: Chunk, name: str) -> str:
-    return f"{folder}-{chunk.start}-{name}.parquet"
+    return f"{folder}/{chunk.start}-{name}.parquet"
 
 
-def _share(ruling: Ruling, chunk: Chunk, rows: int) -> Settings:
-    """The sample had the judge's own budget. A number for single claims goes by the rows."""
-    budget = ruling.settings.row_budget
-    if budget and budget != "all":
-        budget = budget * (chunk.start + chunk.rows) // rows - budget * chunk.start // rows
-    return replace(ruling.settings, judge_budget=0, row_budget=budget)
+def _share(ruling: Ruling, chunk: Chunk, rows: int) -> int | Literal["all"] | None:
+    """A number of questions is shared out by rows."""
+    if not (budget := ruling.row_budget) or budget == "all":
+        return budget
+    return budget * (chunk.start + chunk.rows) // rows - budget * chunk.start // rows
 
 
-def _decide(ruling: Ruling, chunk: Chunk, site: Site) -> tuple[Scores, pl.DataFrame, Totals]:
-    scanned, models, settings = chunk.read(site.shelf).sketched(), site.models, ruling.settings
+def _decide(
+    ruling: Ruling, settings: Settings, chunk: Chunk, site: Site
+) -> tuple[Scores, pl.DataFrame, Totals]:
+    scanned, models = chunk.read(site.shelf).sketched(), site.models
     scores, answers = scanned.scores, ANSWERS.to_frame()
     if ruling.profile is None or ruling.calibration is None:
         return verdicts.pass_nothing(scores), answers, Totals({})

@@ -41,11 +41,12 @@ from capcheck.auditor.patterns.search import PatternSearch
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS
 from capcheck.auditor.patterns.witnesses import EncoderWitness, JudgeWitness, Witness
 from capcheck.auditor.ruling import Ruling
+from capcheck.auditor.sampling import Draw
 from capcheck.auditor.scan.engine import Site
 from capcheck.auditor.scan.local_engine import scan
 from capcheck.auditor.scan.scanner import Scanner
 from capcheck.auditor.scan.scores import Scanned, Scores, join_scores
-from capcheck.auditor.settings import Settings
+from capcheck.auditor.settings import SECOND_LOOK_IMAGES, Settings
 from capcheck.auditor.timing import timing
 from capcheck.auditor.totals import Totals
 from capcheck.datasets import ReadOptions, open_dataset
@@ -61,10 +62,10 @@ class Study:
     site: Site
     settings: Settings
     record: RunRecord
-    ruling: Ruling
-    share: float = 1
-    """Of the dataset's images, those that it has."""
+    draw: Draw | None = None
+    """What drew its rows. A sample gets only the fixed budgets, and leaves the `row_budget`."""
     patterns_only: bool = False
+    ruling: Ruling = field(default_factory=Ruling)
     map: pl.DataFrame = field(default_factory=MAP.to_frame)
     images: Images | None = None
     evidence: Evidence | None = None
@@ -125,6 +126,11 @@ class Study:
     def models(self) -> Models:
         return self.site.models
 
+    @property
+    def share(self) -> float:
+        """Of the dataset's images, those that it has."""
+        return self.draw.share if self.draw else 1
+
     def _calibrate(self, records: np.ndarray) -> tuple[Images, Calibration]:
         scores, ruling, scanner = self._scores, self.ruling, self.models.scanner(self.settings)
         images, detector = self._list_images(scores, records), scanner.detector
@@ -166,7 +172,7 @@ class Study:
         self.map, self.record.map_method = image_map.table, image_map.method
 
     def _look_again(self, evidence: Evidence, images: Images) -> None:
-        most = self.settings.most_second_looks
+        most = SECOND_LOOK_IMAGES if self.draw else self.settings.most_second_looks
         for source in [] if self.patterns_only else self.models.second_looks:
             look_again(evidence, source, images.by_key, most)
         self.record.calibration = evidence.calibration.model_copy(
@@ -178,6 +184,8 @@ class Study:
             return None
         opinion = SecondOpinion(self.models.judge, images, evidence, self.settings)
         self._panel, self.record.judge_check = opinion.panel, opinion.check
+        if self.draw:
+            opinion.leave_row_budget()
         return None if opinion.check.status == "failed" else opinion
 
     def _witnesses(self, images: Images, opinion: SecondOpinion | None) -> list[Witness]:

@@ -9,12 +9,13 @@ import gzip
 import os
 import posixpath
 import re
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from capcheck.core.errors import CapcheckError
@@ -191,17 +192,22 @@ def write_file(location: str, content: bytes) -> None:
         try:
             system.pipe_file(path, content)
         except FileNotFoundError:  # With its parents, a misspelt bucket would be created too.
-            with suppress(FileExistsError):
-                system.mkdir(posixpath.dirname(path), create_parents=False)
+            for folder in reversed(PurePosixPath(path).parents[:2]):
+                with suppress(FileExistsError):
+                    system.mkdir(str(folder), create_parents=False)
             system.pipe_file(path, content)
 
 
-def remove_file(location: str) -> None:
-    if not is_url(location):
-        Path(location).unlink(missing_ok=True)
-        return
-    with _remote(location) as (system, path), suppress(FileNotFoundError):
-        system.rm_file(path)
+def remove(location: str) -> None:
+    """A file, or a folder with all that it holds."""
+    with suppress(FileNotFoundError):
+        if is_url(location):
+            with _remote(location) as (system, path):
+                system.rm(path, recursive=True)
+        elif Path(location).is_dir():
+            shutil.rmtree(location)
+        else:
+            Path(location).unlink()
 
 
 def read_bytes(location: str, size: int, start: int = 0) -> bytes:

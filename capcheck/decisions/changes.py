@@ -160,4 +160,6 @@ def _blind_spot(run: Run, other: Run, pattern: Pattern) -> str:
     too_rare = smallest is None or share is None or share.estimate * images < smallest
     if too_rare and images < checked_images(other):
         return "it checked too few images"
+    if too_rare and (smallest or 0) > (other.record.smallest_pattern or math.inf):
+        return "it sought patterns in too small a sample"
     return "" if run.complete else "it is incomplete"

@@ -66,7 +66,7 @@ class Cache:
     def get_many(self, keys: Iterable[str]) -> dict[str, bytes]:
         return {
             key: value
-            for key, _, checksum, value in self._select("key, used, checksum, value", keys)
+            for key, _, checksum, value in self._select(keys)
             if isinstance(value, bytes) and zlib.crc32(value) == checksum
         }
 
@@ -81,10 +81,6 @@ class Cache:
 
     def put(self, kind: str, key: str, value: bytes) -> None:
         self.put_many(kind, {key: value})
-
-    def kinds(self, keys: Iterable[str]) -> dict[str, str]:
-        """The kind of each key that is held. No value is read."""
-        return {key: kind for key, _, kind in self._select("key, used, kind", keys)}
 
     def size(self) -> int:
         return self._run(upkeep.size_of)
@@ -127,8 +123,8 @@ class Cache:
                 "it was dropped. Raise CAPCHECK_CACHE_SIZE to keep it all for the next audit."
             )
 
-    def _select(self, columns: str, keys: Iterable[str]) -> list[tuple[Any, ...]]:
-        """`columns` starts with key and used. A use is recorded once, and in bulk."""
+    def _select(self, keys: Iterable[str]) -> list[tuple[Any, ...]]:
+        """A use is recorded once, and in bulk."""
         wanted = list(keys)
 
         def read(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
@@ -139,7 +135,8 @@ class Cache:
                 # Keys are read from the rows, since a damaged index can point to another's row.
                 indexed = f"SELECT rowid FROM entries WHERE key IN ({marks})"
                 found = db.execute(
-                    f"SELECT {columns} FROM entries WHERE rowid IN ({indexed})", part
+                    f"SELECT key, used, checksum, value FROM entries WHERE rowid IN ({indexed})",
+                    part,
                 )
                 asked = set(part)
                 rows += (row for row in found if row[0] in asked and isinstance(row[1], int))

@@ -65,7 +65,7 @@ class Witness:
 
     def __init__(self, run: Run, rows: pl.Expr, claims: pl.DataFrame) -> None:
         self._calibration = run.record.calibration
-        self._asked = set(run.answers.filter(rows).select("sample_id", "concept").rows())
+        self._asked = set(select(run, "answers", rows, "sample_id", "concept").rows())
         own = select(run, "observations", pl.col("claim_id").is_in(claims["claim_id"].implode()))
         tiles = own.filter(measure=BEST_TILE)
         self._own_tiles = dict(tiles.select("claim_id", "value").rows())

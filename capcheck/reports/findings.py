@@ -11,6 +11,7 @@ import polars as pl
 from capcheck.reports.evidence import Observation, Witness
 from capcheck.reports.words import claim_name
 from capcheck.runs.folder import Run
+from capcheck.runs.parts import random_answers
 
 Claim = dict[str, Any]
 # A thing takes the first of these verdicts that any of its mentions has.
@@ -63,7 +64,7 @@ class Finder:
     """Turns the claims of some rows into findings."""
 
     def __init__(self, run: Run, rows: pl.Expr, claims: pl.DataFrame) -> None:
-        sampled = run.answers.filter(rows, purpose="sample")
+        sampled = random_answers(run).filter(rows)
         self._sampled = set(sampled.select("sample_id", "concept").rows())
         self._standing = [pattern.id for pattern in run.patterns if pattern.status != "dismissed"]
         self._witness = Witness(run, rows, claims)

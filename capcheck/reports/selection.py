@@ -8,7 +8,7 @@ import polars as pl
 from capcheck.core.findings import Pattern
 from capcheck.runs.folder import Run
 from capcheck.runs.groups import memberships
-from capcheck.runs.parts import select, tally
+from capcheck.runs.parts import random_answers, select, tally
 from capcheck.runs.review import among
 from capcheck.runs.spill import compact
 
@@ -81,7 +81,7 @@ def _most_needed(run: Run, samples: pl.DataFrame, drawn: pl.Series) -> pl.Series
     flagged, passed, unscored = (
         rows.filter(status=status) for status in ("flagged", "passed", "unscored")
     )
-    judged = run.answers.filter(purpose="sample")["sample_id"]
+    judged = random_answers(run)["sample_id"]
     broken = rows.filter(pl.col("defects").list.len() > 0).explode("defects")
     groups = [
         rows.filter(pl.col("id").is_in(drawn.implode())),

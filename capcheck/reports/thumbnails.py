@@ -15,7 +15,7 @@ from capcheck.datasets.images import decode_image
 from capcheck.reports import pictures
 from capcheck.reports.selection import drawn_rows, shown_points, shown_rows
 from capcheck.runs.folder import THUMBNAILS, Run
-from capcheck.runs.parts import select
+from capcheck.runs.parts import random_answers, select
 from capcheck.runs.review import among
 
 SCHEMA = pl.Schema({"image_key": pl.String(), "webp": pl.Binary()})
@@ -71,7 +71,7 @@ def save_thumbnails(run: Run, read_image: Callable[[str], bytes]) -> None:
 def _jobs(run: Run) -> list[tuple[Any, ...]]:
     """Key, image and most bytes for the page's rows, the judge's random sample and the map."""
     rows = _distinct(shown_rows(run))
-    judged = _images_of(run, run.answers.filter(purpose="sample"), rows).head(MOST_JUDGED)
+    judged = _images_of(run, random_answers(run), rows).head(MOST_JUDGED)
     large = pl.concat([rows, judged])
     points = _images_of(run, shown_points(run), large)
     sharp = len(drawn_rows(run)) + LEADING_ROWS

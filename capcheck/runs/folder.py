@@ -126,7 +126,7 @@ class Run:
         return self._table("observations")
 
     def size(self, table: str) -> int:
-        """The length of "samples", "claims" or "observations", without reading it."""
+        """The length of a table, such as "samples", without reading it."""
         if table not in self._sizes:
             with self._reading(table):
                 self._sizes[table] = self._scan(table).select(pl.len()).collect().item()
@@ -135,10 +135,14 @@ class Run:
     def slices(
         self, table: str, *columns: str | pl.Expr, where: pl.Expr | bool = True
     ) -> Iterator[pl.DataFrame]:
-        """One of those tables in order, in one piece at least, and never much of it at once.
+        """A table in order, in one piece at least, and never much of it at once.
 
         Each piece has the rows that meet `where`, and the `columns` if any are given.
         """
+        try:
+            pl.LazyFrame(schema=TABLES[table]).filter(where).select(columns).collect_schema()
+        except (KeyError, pl.exceptions.ColumnNotFoundError) as error:
+            raise CapcheckError(f"A run has no such table or column: {error}") from error
         size = self.size(table)
         for start in range(0, max(size, 1), SLICE_ROWS):
             with self._reading(table):

@@ -49,6 +49,11 @@ def select(run: Run, table: str, where: pl.Expr, *columns: str | pl.Expr) -> pl.
     return pl.concat(map(compact, run.slices(table, *columns, where=where)), rechunk=True)
 
 
+def random_answers(run: Run) -> pl.DataFrame:
+    """The judge's answers on its random sample. Those on single claims can be millions."""
+    return select(run, "answers", pl.col("purpose") == "sample")
+
+
 def count_rows(run: Run, table: str, where: pl.Expr) -> int:
     return sum(found.item() for found in run.slices(table, pl.len(), where=where))
 

@@ -3,13 +3,8 @@
 import polars as pl
 
 
-def unchecked_text_share(samples: pl.DataFrame) -> float | None:
-    """Of the characters of the rows that are not unscored. None if there are no such rows."""
-    return text_share(*text_lengths(samples))
-
-
 def text_lengths(samples: pl.DataFrame) -> tuple[int, int]:
-    """Those rows' unchecked characters, and all of theirs. The lengths of parts add up."""
+    """Of the rows that are not unscored, the unchecked characters and all. Parts add up."""
     rows = samples.filter(pl.col("status") != "unscored")
     span = pl.element().struct
     lengths = pl.col("unchecked").list.eval(span.field("end") - span.field("start")).list.sum()

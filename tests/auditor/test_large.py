@@ -1,6 +1,7 @@
 """Datasets of more than one chunk: stage two learns from a sample, and then decides every row."""
 
 import json
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +14,7 @@ from capcheck.auditor import sampling
 from capcheck.auditor.scan import parts, vectors
 from capcheck.auditor.scan.shelf import PARTS_FOLDER
 from capcheck.core.errors import CapcheckError
-from capcheck.detectors.protocols import Assessment
+from capcheck.detectors.protocols import Answer, Assessment
 from capcheck.models.cache import Cache
 from tests import world
 
@@ -111,6 +112,41 @@ def test_a_row_budget_is_spent_on_the_whole_dataset(large, budget):
         assert 90 < run.answers.select("image_key", "concept").n_unique() <= 130
 
 
+class Judge:
+    def __init__(self, blind=False):
+        self.blind, self.lock = blind, threading.Lock()
+
+    def answer(self, questions):
+        shown = (
+            {*world.named_in(one.concept)} <= world.seen_in(one.picture.load()) for one in questions
+        )
+        return [Answer(0.99 if yes or self.blind else 0.01) for yes in shown]
+
+
+@pytest.mark.parametrize("budget", [200, "all"])
+def test_a_judge_gets_its_controls_before_it_decides_any_chunk(large, budget):
+    large()
+    pairs, planted = world.make_pairs(180, claim="bottle")
+    run = capcheck.audit(pairs, judge=Judge(blind=True), judge_budget=0, row_budget=budget)
+    assert (run.record.judge_check.status, run.counts.flagged) == ("failed", len(planted))
+
+
+def test_controls_count_against_the_row_budget(large):
+    large()
+    run = capcheck.audit(world.make_pairs(180)[0], judge=Judge(), judge_budget=0, row_budget=100)
+    assert len(run.answers) == 100
+
+
+def test_no_parts_are_reused_for_another_judge_object(tmp_path):
+    pairs, planted = world.make_pairs(40, claim="bottle")
+    table = world.write_pairs(tmp_path / "data", pairs)
+    options = {"parts": tmp_path / "data", "judge_budget": 0}
+    capcheck.audit(table, detector="judge", judge=Judge(blind=True), **options)
+    run = capcheck.audit(table, detector="judge", judge=Judge(), **options)
+    assert run.counts.flagged == len(planted) > 0
+    assert not [note for note in run.record.notes if note.code == "dataset"]
+
+
 def test_what_the_sample_lacks_is_still_named(large):
     large(sampled=60)
     pairs, _ = world.make_pairs(600)
@@ -180,7 +216,8 @@ def test_parts_in_a_chosen_place_outlast_the_cache(cli, large, tmp_path):
     arguments = ["audit", table, "-o", tmp_path / "run", "--parts", tmp_path / "kept"]
     assert cli(*arguments).exit_code == 0
     first = capcheck.load(tmp_path / "run").samples
-    assert not list((tmp_path / "kept").glob("decided/*"))
+    kept = tmp_path / "kept" / PARTS_FOLDER
+    assert sorted(one.name for one in kept.iterdir()) == ["README", "scanned"]
     assert "parts" not in json.loads((tmp_path / "run" / "audit.json").read_text())["settings"]
 
     with Cache() as cache:
@@ -191,7 +228,7 @@ def test_parts_in_a_chosen_place_outlast_the_cache(cli, large, tmp_path):
         capcheck.load(tmp_path / "run").samples["score"] != first["score"]
     ).arg_true().to_list() == [100]
 
-    for file in (tmp_path / "kept").glob("scanned/*"):
+    for file in kept.glob("scanned/*"):
         file.write_bytes(file.read_bytes()[:-99])
     result = cli(*arguments)
     assert result.exit_code == 0 and "already scanned" not in result.output

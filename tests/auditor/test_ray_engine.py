@@ -19,6 +19,7 @@ from capcheck.auditor.scan.shelf import FolderShelf
 from capcheck.core.errors import CapcheckError
 from capcheck.core.text import digest
 from capcheck.datasets import open_dataset
+from capcheck.detectors.protocols import Answer
 from capcheck.models.hosted import Hosted
 from tests import world
 
@@ -123,7 +124,11 @@ def test_a_large_audit_survives_a_death_in_each_step(cluster, monkeypatch, tmp_p
     assert_same(run, capcheck.audit(table, tmp_path / "unshared", engine="ray", **options))
 
     (table.parent / "images" / "50.png").write_bytes(world.draw(["sofa"]))
-    rerun = capcheck.audit(table, tmp_path / "a", engine="ray", parts=tmp_path / "parts")
+    mute = type("Own", (), {"answer": lambda _, asked: [Answer(None)] * len(asked)})()
+    mute.lock = threading.Lock()  # a judge that stays here need not be able to travel
+    rerun = capcheck.audit(
+        table, tmp_path / "a", engine="ray", parts=tmp_path / "parts", judge=mute
+    )
     # Besides the new image's batch, the one that was taken a row at a time is scored again.
     assert "320 of 400 rows were already scanned" in capsys.readouterr().err
     assert rerun.samples["status"][50] == "flagged"

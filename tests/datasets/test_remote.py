@@ -93,7 +93,7 @@ def test_an_audits_parts_on_s3(s3, toy_models, monkeypatch):
     monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 30)
     pairs = world.make_pairs(50)[0]
     assert capcheck.audit(pairs, judge=None, parts="s3://bucket/parts").counts.passed == 50
-    assert [name.split("/")[2] for name in s3.find("bucket/parts")] == ["README", "scanned"]
+    assert [name.split("/")[3] for name in s3.find("bucket/parts")] == ["README", "scanned"]
     with pytest.raises(CapcheckError, match="Cannot keep the audit's parts in s3://misspelt"):
         capcheck.audit(pairs, judge=None, parts="s3://misspelt/parts")
     assert not s3.exists("misspelt")

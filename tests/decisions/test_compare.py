@@ -48,7 +48,9 @@ def test_patterns_that_merged_are_not_gone(tmp_path):
     assert "gone" not in changes(tmp_path, a, [pattern(trigger=None, rows=range(80))])
 
 
-@pytest.mark.parametrize("blind", [{"rows": 100}, {"alignment": {"status": "failed"}}])
+@pytest.mark.parametrize(
+    "blind", [{"rows": 100}, {"smallest_pattern": 500}, {"alignment": {"status": "failed"}}]
+)
 def test_a_pattern_is_not_gone_from_a_run_that_could_not_find_it(tmp_path, blind):
     assert changes(tmp_path, [pattern()], [], **blind) == ["unknown"]
 

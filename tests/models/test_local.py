@@ -183,7 +183,9 @@ def test_the_default_judge_sees_and_its_answers_do_not_depend_on_each_other(draw
 
 
 @pytest.mark.models
-def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them(shared, tmp_path):
+def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them(
+    shared, monkeypatch, tmp_path
+):
     from capcheck.benchmarks.labels import read_labels
     from capcheck.datasets import open_dataset
 
@@ -209,3 +211,10 @@ def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them
     assert again.patterns == run.patterns
     calls = {role: info.calls for role, info in again.record.models.items()}
     assert calls == {"encoder": 0, "detector": 0, "judge": 0}
+
+    monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 20)
+    (on_sketches,) = capcheck.audit(data, tmp_path / "run", judge_budget=30).confirmed
+    assert (on_sketches.id, on_sketches.trigger) == (
+        pattern.id,
+        "zebra",
+    ) and 10 <= on_sketches.rows <= 12

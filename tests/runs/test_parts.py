@@ -15,6 +15,8 @@ from capcheck.reports.html import write_report
 from capcheck.reports.terminal import print_summary
 from capcheck.runs.folder import Run
 from capcheck.runs.parts import parts
+from capcheck.runs.record import RunRecord
+from capcheck.runs.writing import save_run
 from tests import world
 from tests.made_runs import write_review
 from tests.reports.made import CUTS, FITTED, likely, make_run
@@ -104,6 +106,13 @@ def test_parts_hold_each_row_once_with_all_of_its_claims(audits):
     assert pl.concat(part.samples for part in found).equals(run.samples)
     assert pl.concat(part.claims for part in found).equals(run.claims)
     assert all(set(part.claims["sample_id"]) <= set(part.samples["id"]) for part in found)
+
+
+def test_a_misspelt_column_is_not_taken_for_damage(tmp_path):
+    run = capcheck.load(save_run(tmp_path, RunRecord(), {}).path)
+    for arguments in (["samples", "typo"], ["typo"]):
+        with pytest.raises(capcheck.CapcheckError, match=r"no such table or column.*typo"):
+            next(run.slices(*arguments))
 
 
 def test_claims_out_of_order_and_a_damaged_table_are_errors(audits, tmp_path):

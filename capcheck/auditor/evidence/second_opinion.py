@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 
@@ -44,6 +45,11 @@ class SecondOpinion:
         controls = min(int(CONTROL_SHARE * self._settings.most_questions), MOST_CONTROLS)
         with self.panel.spending("Trying the judge", controls):
             return check_judge(self._claims(), self._images, self.panel)
+
+    def leave_row_budget(self) -> None:
+        """Spend only the judge's own budget from now on."""
+        if self._settings.row_budget:
+            self._settings = replace(self._settings, row_budget=None)
 
     @contextmanager
     def confirming(self) -> Iterator[None]:
@@ -95,7 +101,7 @@ class SecondOpinion:
 
     @property
     def _left(self) -> int:
-        return self._settings.most_questions - self.panel.asked
+        return max(self._settings.most_questions - self.panel.asked, 0)
 
     def _claims(self) -> pl.DataFrame:
         places = self._images.table.select("image_key", "position")

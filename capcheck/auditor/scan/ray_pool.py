@@ -11,7 +11,11 @@ from capcheck.core.errors import CapcheckError
 
 # A deadly row costs three deaths. This many in one task mean that the fault is not in the rows.
 MOST_DEATHS = 30
-_DEATHS = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError)
+_DEATHS = (
+    ray.exceptions.RayActorError,
+    ray.exceptions.OutOfMemoryError,
+    ray.exceptions.ObjectLostError,
+)
 
 Submit = Callable[[Any, int], Any]
 """Gives an actor the task of this number, and returns the reference to its result."""

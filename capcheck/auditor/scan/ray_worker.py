@@ -86,7 +86,7 @@ class Worker:
             return error
         finally:
             if self._cache:
-                self._cache.close()
+                self._cache.close(trim=False)  # the work itself keeps to the cap
         held = {} if shelf.shared else shelf.files
         written = {name: file for name, file in held.items() if file is not given.get(name)}
         return Outcome(result, written, self._take_usage())

@@ -45,6 +45,7 @@ def method_of(models: Models, settings: Settings) -> str:
         *(f"{info.spec} {info.revision}" for info in infos),
         models.detector.name,
         models.profile.model_dump_json(),
+        str(settings.extractor),
         *settings.ignore,
     )
 
@@ -103,11 +104,13 @@ def _hold(sample: Sample) -> tuple[Sample, str]:
 
 
 def _is_final(scores: Scores, settings: Settings) -> bool:
-    """Nothing tells whether a user's own detector has changed. A chat model that gave no answer
+    """Nothing tells whether a user's own object has changed. A chat model that gave no answer
     deserves another try, and those that it gave are in the cache."""
     if settings.extractor or not isinstance(settings.detector, str):
         return False
     if settings.detector != "judge":
         return True
+    if not isinstance(settings.judge, str):
+        return False
     asked = scores.samples.drop_nulls("image_key")
     return not (asked["score"].has_nulls() or scores.claims["score"].has_nulls())

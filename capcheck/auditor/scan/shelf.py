@@ -1,8 +1,9 @@
 """Where an audit's parts wait between its steps."""
 
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from capcheck.core.errors import CapcheckError
@@ -17,6 +18,8 @@ class Shelf:
 
     shared = False
     """Whether other machines reach the same files."""
+    scratch = "decided"
+    """A folder for what no later audit can use."""
 
     def __init__(self, files: Mapping[str, bytes] | None = None) -> None:
         self.files = dict(files or {})
@@ -41,7 +44,8 @@ class Shelf:
 
 class FolderShelf(Shelf):
     def __init__(self, location: str, shared: bool) -> None:
-        self.location, self.shared = location, shared
+        self.location, self.shared = storage.join(location, PARTS_FOLDER), shared
+        self.scratch = f"decided-{secrets.token_hex(8)}"
 
     def get(self, name: str) -> bytes | None:
         with self._explaining():
@@ -57,7 +61,7 @@ class FolderShelf(Shelf):
 
     def remove(self, name: str) -> None:
         with self._explaining():
-            storage.remove_file(storage.join(self.location, name))
+            storage.remove(storage.join(self.location, name))
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -74,12 +78,14 @@ class FolderShelf(Shelf):
 @contextmanager
 def shelf_for(run: Path, chosen: str | None) -> Iterator[Shelf]:
     """The user's own place keeps its parts. The run's folder keeps them until an audit succeeds."""
-    own = run.absolute() / PARTS_FOLDER
-    if chosen is None:
-        yield FolderShelf(own.as_posix(), shared=False)
-    else:
-        location = chosen if storage.is_url(chosen) else Path(chosen).absolute().as_posix()
-        shelf = FolderShelf(location, shared=True)
-        shelf.put("README", b"Parts of capcheck audits. Delete them when no audit is running.\n")
+    place = str(run) if chosen is None else chosen
+    place = place if storage.is_url(place) else Path(place).absolute().as_posix()
+    shelf = FolderShelf(place, shared=chosen is not None)
+    shelf.put("README", b"Parts of capcheck audits. Delete them when no audit is running.\n")
+    try:
         yield shelf
-    shutil.rmtree(own, ignore_errors=True)
+    finally:
+        with suppress(CapcheckError):  # it must not hide the first error
+            shelf.remove(shelf.scratch)
+    if shelf.location != (own := run.absolute() / PARTS_FOLDER).as_posix() or chosen is None:
+        shutil.rmtree(own, ignore_errors=True)

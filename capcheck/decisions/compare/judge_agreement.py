@@ -49,10 +49,11 @@ class JudgeAgreement(BaseModel):
 
 def judge_agreement(run_a: Run, run_b: Run, review: Review | None) -> JudgeAgreement | None:
     """None unless the judges answered some of the same random claims."""
+    truth = _truth(review, run_a, run_b)
     both = (
-        _answers(run_a)
-        .join(_answers(run_b), on=QUESTION, suffix="_b", maintain_order="left")
-        .join(_truth(review, run_a, run_b), on=QUESTION, how="left", maintain_order="left")
+        _answers(run_a, truth)
+        .join(_answers(run_b, truth), on=QUESTION, suffix="_b", maintain_order="left")
+        .join(truth, on=QUESTION, how="left", maintain_order="left")
     )
     drawn = both.filter(pl.col("drawn") & pl.col("drawn_b"))
     if drawn.is_empty():
@@ -82,10 +83,12 @@ def _judge(run: Run) -> str:
     return model.spec if model else "unnamed judge"
 
 
-def _answers(run: Run) -> pl.DataFrame:
+def _answers(run: Run, truth: pl.DataFrame) -> pl.DataFrame:
+    drawn, reviewed = pl.col("purpose") == "sample", truth["image_key"].implode()
     return (
-        run.answers.drop_nulls("probability")
-        .with_columns(drawn=pl.col("purpose") == "sample", yes=pl.col("probability") >= YES)
+        select(run, "answers", drawn | pl.col("image_key").is_in(reviewed))
+        .drop_nulls("probability")
+        .with_columns(drawn=drawn, yes=pl.col("probability") >= YES)
         .sort("drawn", descending=True, maintain_order=True)
         .unique(QUESTION, keep="first", maintain_order=True)
     )

@@ -24,7 +24,7 @@ from capcheck.decisions.gate.totals import (
 )
 from capcheck.runs import reviewed_shares
 from capcheck.runs.folder import Run
-from capcheck.runs.parts import Part, has_defect_lists, parts
+from capcheck.runs.parts import Part, has_defect_lists, parts, random_answers
 from capcheck.runs.review import FLAGGED, Findings, Review, Reviewed
 
 # With so many answers and none a no, it is 95% sure that under a tenth of the claims are false.
@@ -166,7 +166,7 @@ class Standing:
             return 0
         if record.judge_check is None or record.judge_check.status != "ok":
             return 1
-        answers = self.run.answers.filter(purpose="sample")["probability"]
+        answers = random_answers(self.run)["probability"]
         # The sample takes a few claims of each image, so a small set gives at least one each.
         needed = min(FEWEST_ANSWERS, self.shares.images())
         return 1 - answers.count() / max(len(answers), needed, 1)
