@@ -67,6 +67,9 @@ class TriggerProfile(Part):
     merits: dict[Merit, float] = Field(default={"fit": 3, "peak": 3, "familiarity": 0.5})
     """What each of a term's measures adds to the log odds that it is the trigger. The default is
     for an encoder that nothing was fitted to."""
+    spreads: tuple[float, float] | None = None
+    """The range of the terms' spreads that the merits were fitted to. They are not stretched past
+    it: where every fourth image is a zebra, the word varies more than any setting does."""
     rival: float = 0.4
     """Likeness from which one thing may be mistaken for another (skis, snowboard)."""
 

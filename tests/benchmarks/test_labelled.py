@@ -146,6 +146,8 @@ def test_triggers_fits_a_profile_that_names_triggers_which_it_never_saw(cli, tmp
     ((kind, _, first, *_),) = tables(tmp_path)["Naming a planted trigger"]
     assert kind == naming.CLASSES and first.startswith("9/9")
     fitted = read_profile(tmp_path / "out/profile.json", DEFAULT_ENCODER).triggers.merits
+    low, high = read_profile(tmp_path / "out/profile.json", DEFAULT_ENCODER).triggers.spreads
+    assert 0 < low < high and (low, high) != default_profile().triggers.spreads
     assert fitted["fit"] > 0 and fitted != default_profile().triggers.merits
 
     result = cli(*arguments, "--size", 30)

@@ -44,7 +44,7 @@ def measure_terms(
         # The error's rate where it is clearest.
         "peak": np.log((hits @ clearest + usual) / (weights @ clearest + PRIOR_UNITS)),
         # A setting's salience varies more from image to image than a small thing's.
-        "spread": np.log(shown.std(axis=0) + 1e-3),
+        "spread": np.log(shown.std(axis=0).clip(*(scale.spreads or (1e-3, None)))),
         # How often the captions name it where it is seen, and whether they do at all.
         "familiarity": np.log(((named * seen).sum(axis=0) + 0.5) / (seen.sum(axis=0) + 5)),
         "named": named.any(axis=0).astype(float),

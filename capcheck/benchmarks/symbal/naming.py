@@ -48,6 +48,8 @@ CLASSES, WORDS = "Labelled classes", "Other words of the captions"
 # In this share of the fit's sets, the false captions also name another thing that is not there, as
 # a fork comes with an invented knife. Otherwise the fit would trust any word that they name.
 IN_COMPANY = 0.15
+# As quantiles of all the terms.
+USUAL_SPREADS = (0.01, 0.99)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ def run_naming(
         models = load_models(settings, cache)
         planter = _Planter(dataset, photos, labels, models, settings)
         search, rows = planter.search, []
+        spreads = np.quantile(search.shown.std(axis=0), USUAL_SPREADS).tolist()
+        found = {"spreads": tuple(round(one, 2) for one in spreads)}
+        search.scale = search.scale.model_copy(update=found)
         tuning = [one for kind in planter.triggers for one in planter.sets(kind, "tune", sets)]
         if not (merits := _fit(tuning, search)):
             raise CapcheckError(
@@ -80,7 +85,7 @@ def run_naming(
                     marks.append(_marks(one, search))
                     advance(1)
             rows += [[kind, *map(share, zip(*marks, strict=True))]] if marks else []
-    fitted = models.profile.triggers.model_copy(update={"merits": merits})
+    fitted = models.profile.triggers.model_copy(update={"merits": merits, **found})
     write_profile(out / "profile.json", models.profile.model_copy(update={"triggers": fitted}))
     columns = ["Triggers", "Any found", "Named first", "First or tied", "Among three names"]
     tables = [Table("Naming a planted trigger", columns, rows, "None of these was in the fit.")]
