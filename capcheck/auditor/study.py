@@ -237,7 +237,7 @@ class Study:
         self._map(image_map)
         self.record.patterns = [finding.pattern for finding in findings]
         self.record.notes += notes_on_untested(search.untested)
-        pairs = zip(findings, self._members, strict=True)
+        pairs = zip(findings, self._members, strict=True) if self.draw else ()
         return [Rule.of(finding, members.shift, mentions) for finding, members in pairs]
 
     @property

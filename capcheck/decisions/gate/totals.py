@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from capcheck.runs.ranking import distinct_claims
 from capcheck.runs.review import FLAGGED, Findings
 from capcheck.runs.unchecked import text_lengths
 
@@ -71,7 +72,4 @@ def unchecked_sums(found: Findings) -> dict[str, float]:
 
 def probabilities(found: Findings) -> pl.Series:
     """Of each distinct claim that was checked."""
-    claims = found.claims.unique(
-        ["sample_id", "concept", "kind"], keep="first", maintain_order=True
-    )
-    return claims.select("p_false").collect().to_series().drop_nulls()
+    return distinct_claims(found.claims)["p_false"]
