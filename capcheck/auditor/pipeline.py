@@ -136,7 +136,7 @@ class Audit:
         self.tables = vars(results) | {"map": study.map, "answers": study.ruling.answers}
         columns = self.dataset.options.caption_columns
         conclude(record, results, totals, misfit, columns, self.settings.seed)
-        record.settings, record.models = self.settings.stored(), self.models.infos()
+        record.settings, record.models = self.settings.stored(), self.models.infos() | record.models
         record.notes[:0] = notes_on_data(record, totals, study.images) if study.images else ()
         record.notes += [
             *notes_on_turned_images(totals),

@@ -38,6 +38,7 @@ from capcheck.auditor.patterns.members import Members, Rule, members_table, shif
 from capcheck.auditor.patterns.probe_witness import ProbeWitness
 from capcheck.auditor.patterns.reference_witness import ReferenceWitness
 from capcheck.auditor.patterns.search import PatternSearch
+from capcheck.auditor.patterns.third_opinion import ThirdOpinion
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS
 from capcheck.auditor.patterns.witnesses import EncoderWitness, JudgeWitness, Witness
 from capcheck.auditor.ruling import Ruling
@@ -51,6 +52,7 @@ from capcheck.auditor.timing import timing
 from capcheck.auditor.totals import Totals
 from capcheck.datasets import ReadOptions, open_dataset
 from capcheck.detectors.encoder import EncoderSource
+from capcheck.detectors.finder import Finder
 from capcheck.detectors.salience import Salience
 from capcheck.runs.record import MAP, Calibration, RunRecord
 
@@ -195,6 +197,14 @@ class Study:
             return [JudgeWitness(self.models.judge, opinion.panel, self.models.profile)]
         return []
 
+    def _third_opinion(self, images: Images, opinion: SecondOpinion | None) -> ThirdOpinion | None:
+        """It was fitted beside the profile's own judge."""
+        profile, judge = self.models.profile, self.models.judge
+        if not (profile.finder and opinion and judge and judge.trust.fitted):
+            return None
+        finder = Finder(profile.finder.spec, profile, self.models.encoder.cache)
+        return ThirdOpinion(finder, profile.finder, images)
+
     def _add_witnesses(
         self,
         witnesses: list[Witness],
@@ -226,7 +236,8 @@ class Study:
         with timing(self.record, "propose"):
             mentions = list_mentions(scores, images, evidence)
             mentions = self._add_witnesses(witnesses, mentions, scores, evidence, images)
-            search = PatternSearch(mentions, images, _hints(scores), witnesses, self.settings.floor)
+            hints, third = _hints(scores), self._third_opinion(images, opinion)
+            search = PatternSearch(mentions, images, hints, witnesses, self.settings.floor, third)
         with timing(self.record, "confirm"), opinion.confirming() if opinion else nullcontext():
             findings = search.confirm(image_map)
             claims = evidence.claims()
@@ -237,6 +248,9 @@ class Study:
         self._map(image_map)
         self.record.patterns = [finding.pattern for finding in findings]
         self.record.notes += notes_on_untested(search.untested)
+        if third:
+            self.record.notes += third.notes()
+            self.record.models |= {"finder": third.info} if third.info else {}
         pairs = zip(findings, self._members, strict=True) if self.draw else ()
         return [Rule.of(finding, members.shift, mentions) for finding, members in pairs]
 

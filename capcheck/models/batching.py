@@ -40,9 +40,11 @@ class BatchedTowers(ABC):
     def _text_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors, as (texts, width)."""
 
+    def _probe_image(self) -> Image.Image:
+        return Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
+
     def _image_probe(self) -> np.ndarray:
-        image = Image.effect_mandelbrot((256, 256), (-2, -1.5, 1, 1.5), 50).convert("RGB")
-        return self._image_views([self._pixels(image)])[0, 0]
+        return self._image_views([self._pixels(self._probe_image())])[0, 0]
 
     def _text_probe(self) -> np.ndarray:
         return self._text_vectors([PROBE_TEXT])[0]

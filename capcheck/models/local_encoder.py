@@ -51,3 +51,14 @@ class LocalEncoder(Encoder):
 
     def _encode_texts(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], np.ndarray]]:
         return self._towers.texts(texts)
+
+
+class LocalFinder(LocalEncoder):
+    """An open-vocabulary object detector. Its views of an image are boxes, and no unit vectors."""
+
+    @cached_property
+    def _towers(self) -> BatchedTowers:
+        with self._checkpoint.loading("an OWL-ViT model in transformers' format"):
+            from capcheck.models.finder_towers import FinderTowers
+
+            return FinderTowers(self._checkpoint.name, self._runtime)

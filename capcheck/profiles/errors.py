@@ -14,6 +14,8 @@ from capcheck.stats.outcomes import Counts, Outcomes, fit_outcomes
 # Where measured rates divide the claims by `p_false`, and the answers by their probability.
 DOUBTS = (0.2, 0.35, 0.5, 0.7)
 ANSWERS = (0.8, 0.5, 0.2, 0.05, 0.01, 0.003)
+# The same for calibrated probabilities, which are never so sure.
+CALIBRATED_ANSWERS = (0.8, 0.65, 0.5, 0.35, 0.25, 0.15)
 # Measuring takes this many answers on true claims, and as many on false ones.
 FEWEST_MEASURED = 30
 # A witness must deny this share more of the false claims than of the true ones.
@@ -152,7 +154,7 @@ MISREAD = Hidden(anywhere=0.1, with_trigger=0.1, per_believed=0.25)
 """The same for a colour, a side or a number, which both models may get wrong in plain sight."""
 
 
-def measure_errors(claims: pl.DataFrame) -> ErrorRates | None:
+def measure_errors(claims: pl.DataFrame, answers: tuple[float, ...] = ANSWERS) -> ErrorRates | None:
     """None if there are too few answers.
 
     Each row is a claim, with its `concept`, its `p_false` before any answer, whether it is `false`,
@@ -164,14 +166,14 @@ def measure_errors(claims: pl.DataFrame) -> ErrorRates | None:
     answered = sides[0]["answer"].count(), sides[1]["answer"].count()
     if min(answered) < FEWEST_MEASURED:
         return None
-    true, false = map(_measure, sides)
-    return ErrorRates(doubts=DOUBTS, answers=ANSWERS, true=true, false=false, measured=answered)
+    true, false = (_measure(own, answers) for own in sides)
+    return ErrorRates(doubts=DOUBTS, answers=answers, true=true, false=false, measured=answered)
 
 
-def _measure(claims: pl.DataFrame) -> Behaviour:
+def _measure(claims: pl.DataFrame, answers: tuple[float, ...]) -> Behaviour:
     groups = claims.sort("concept").select("concept", "p_false", pl.col("answer").cast(pl.Float64))
     counts = [
-        _count(own["p_false"].to_numpy(), own["answer"].to_numpy(), DOUBTS, ANSWERS)
+        _count(own["p_false"].to_numpy(), own["answer"].to_numpy(), DOUBTS, answers)
         for own in groups.partition_by("concept")
     ]
     return Behaviour.of(fit_outcomes(counts, ASSUMED.true.spreads[1]))

@@ -1,5 +1,6 @@
 """Fitting the fusion's steps to labelled claims."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -99,3 +100,12 @@ def fit_step(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
         bias=round(float(model.intercept_[0] - weights @ centre), 4),
         weights=dict(zip(names, weights.round(4).tolist(), strict=True)),
     )
+
+
+def fit_step_at(claims: pl.DataFrame, names: Sequence[str], prior: float) -> Step | None:
+    """For claims that are false at the log odds `prior`, whatever the share among these."""
+    if (step := fit_step(claims, names)) is None:
+        return None
+    share = float(claims.filter(step.log_odds.is_not_null())["false"].to_numpy().mean())
+    shift = prior - math.log(share / (1 - share))
+    return step.model_copy(update={"bias": round(step.bias + shift, 4)})

@@ -1,12 +1,11 @@
 """Fitting the steps for one kind of claim, and finding out whether the models can judge it."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from capcheck.profiles.fitting import after, fit_step
+from capcheck.profiles.fitting import after, fit_step_at
 from capcheck.profiles.fusion import EARLIER, LOG_ODDS, PRIOR_LOG_ODDS, KindFit, Step
 from capcheck.stats.metrics import auroc
 
@@ -46,11 +45,7 @@ def _varies(claims: pl.DataFrame, name: str) -> bool:
 
 
 def _fit(claims: pl.DataFrame, names: Sequence[str]) -> Step | None:
-    if (step := fit_step(claims, names)) is None:
-        return None
-    share = float(claims.filter(step.log_odds.is_not_null())["false"].to_numpy().mean())
-    shift = PRIOR_LOG_ODDS - math.log(share / (1 - share))
-    return step.model_copy(update={"bias": round(step.bias + shift, 4)})
+    return fit_step_at(claims, names, PRIOR_LOG_ODDS)
 
 
 def _auroc(claims: pl.DataFrame) -> float:

@@ -15,7 +15,7 @@ from capcheck.core.files import read_text, write_atomic
 from capcheck.core.findings import Cuts
 from capcheck.core.types import ModelInfo, Thresholds
 from capcheck.profiles.errors import ErrorRates
-from capcheck.profiles.fusion import Fusion
+from capcheck.profiles.fusion import Fusion, Step
 from capcheck.profiles.part import Part
 from capcheck.profiles.sight import Sight
 
@@ -140,6 +140,18 @@ class JudgeProfile(Part):
         return self.readings.get(model.runtime or "", self.readings.get("other", Reading()))
 
 
+class FinderProfile(Part):
+    """It holds beside the profile's own encoder and judge."""
+
+    spec: str
+    found_from: float
+    """The log odds from which a box counts as found, in an image that should show the thing."""
+    step: Step
+    """The log odds that a claim is false, from the finder's look and the judge's answer."""
+    errors: ErrorRates
+    """Of those two together."""
+
+
 class Length(Part):
     """Among many true claims, one looks false by chance. So a long caption needs a surer one.
 
@@ -166,6 +178,7 @@ class Profile(Part):
     unfitted: Unfitted
     fusion: Fusion | None = None
     """It holds for the encoder's `spec` alone."""
+    finder: FinderProfile | None = None
     sight: Sight | None = None
     """Only in a profile that `capcheck calibrate` made."""
 
@@ -218,7 +231,7 @@ def default_profile() -> Profile:
 def write_profile(path: Path, profile: Profile) -> None:
     """Each list of numbers goes on one line. The everyday vocabulary is left implied."""
     implied = {"vocabulary"} if profile.vocabulary == everyday_words() else set()
-    implied |= set() if profile.sight else {"sight"}
+    implied |= {name for name in ("finder", "sight") if getattr(profile, name) is None}
     text = profile.model_dump_json(indent=1, exclude=implied)
     write_atomic(path, re.sub(r"\[[-+.,\de\s]+\]", lambda m: "".join(m[0].split()), text) + "\n")
 

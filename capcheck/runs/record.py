@@ -196,7 +196,7 @@ class RunRecord(BaseModel):
     dataset: DatasetRecord = DatasetRecord()
     settings: dict[str, Any] = {}
     models: dict[str, ModelInfo] = {}
-    """By role: encoder, detector, judge, summarizer, extractor."""
+    """By role: encoder, detector, judge, summarizer, extractor, and the finder if it was used."""
     timings: dict[str, float] = {}
 
     @property

@@ -4,14 +4,11 @@ The answer is a posterior, so it holds whenever the drawing stops, and however t
 picked for their outcomes. Things differ in how hard they are to see, and it allows for that.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from capcheck.core.findings import Interval
-from capcheck.stats.association import sigmoid
 from capcheck.stats.outcomes import Counts, Outcomes, grid
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -21,21 +18,11 @@ RATES = np.array([0, 2, 5, 10, 15, 20, 25, 30, 35, 40, 50, 60, 70, 80, 90, 100])
 MOST_DOUBTS = 40
 # A whole dataset may be harder than the measured one, by so many deviations, with these chances.
 HARDER, HARDER_CHANCES = (0, 0.5, 1), np.array([0.7, 0.22, 0.08])
-# A captioner errs on some share of things, at about one rate. A dataset's groups tell which.
-_ERRING, _USUAL, _CLOSENESS = (
-    (0, 0.1, 0.3, 0.6, 0.9),
-    (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7),
-    5,
-)
-# Any group may stand apart from the rest. This share of those that do are wholly false.
-APART, WHOLLY = 0.12, 0.5
 # The chance that a thing is hidden in far more images than any that was measured.
 UNFORESEEN = 0.002
 # How hard a thing is and how often it is hidden are measured on the same claims, and so are partly
 # one fact. The simulation in the tests sets this weight.
 HIDDEN_WEIGHT = 0.75
-# About how far a small group's share of doubted claims strays from its expected one.
-_BLUR = 0.06
 _SHARES = np.linspace(0, 1, 101)
 
 
@@ -80,15 +67,15 @@ class Model:
             rates * self._false[:, None, None] + (1 - rates) * self._true[:, None, :, None]
         )
 
-    def likelihood(self, counts: Counts, hidden: float) -> np.ndarray:
-        """(`HARDER`, `RATES`), up to a factor."""
+    def likelihood(self, counts: Counts, hidden: float | None) -> np.ndarray:
+        """(`HARDER`, `RATES`), up to a factor. With no `hidden`, any number may be hidden."""
         return self._weights @ self._fits(counts, hidden).sum(axis=2).T
 
-    def doubted_over(self, share: float) -> np.ndarray:
-        """(`HARDER`, `RATES`): the chance that over this share of a group's claims are doubted."""
-        rates = RATES[:, None, None]
-        doubted = 1 - rates * self._false[0] - (1 - rates) * self._true[0][:, None]
-        return self._weights @ (sigmoid((doubted - share) / _BLUR) @ self._false_weights).T
+    def doubting(self, counts: Counts) -> np.ndarray:
+        """(`HARDER`, `RATES`), up to a factor: the likelihood of the detector's doubts alone."""
+        believed, *doubted = _capped(counts)
+        logs = believed * self._logs[0] + sum(doubted) * self._logs[1]
+        return self._weights @ (_exp(logs) @ self._false_weights).T
 
     def posterior(self, counts: Counts, hidden: float, prior: np.ndarray) -> Posterior:
         weights = (self._fits(counts, hidden) * (prior.T @ self._weights)[..., None]).ravel()
@@ -104,15 +91,14 @@ class Model:
             weights[likely] / weights[likely].sum(), means / size, np.sqrt(variances) / size + 1e-9
         )
 
-    def _fits(self, counts: Counts, hidden: float) -> np.ndarray:
+    def _fits(self, counts: Counts, hidden: float | None) -> np.ndarray:
         """(rates, true hardness, false hardness). An answer is weighed given its band."""
-        bands = counts.claims * min(MOST_DOUBTS / counts.claims.sum(), 1) - counts.answers.sum(
-            axis=1
-        )
+        bands = _capped(counts) - counts.answers.sum(axis=1)
         cells = np.concatenate([bands, counts.answers.ravel()]).astype(np.float32)
         logs = np.tensordot(cells, self._logs, 1)
-        logs += self._plausibility(counts, hidden)[..., None]
-        return np.exp((logs - logs.max()).clip(-60)) * self._false_weights
+        if hidden is not None:
+            logs += self._plausibility(counts, hidden)[..., None]
+        return _exp(logs) * self._false_weights
 
     def _plausibility(self, counts: Counts, hidden: float) -> np.ndarray:
         """No answer tells a thing that is too small to see from one that is not there.
@@ -127,23 +113,12 @@ class Model:
         return np.log(rarity + UNFORESEEN).astype(np.float32)
 
 
-def learned_prior(
-    others: Sequence[np.ndarray],
-    apart: float = APART,
-    chosen: Sequence[np.ndarray] = (),
-    wholly: float = WHOLLY,
-) -> np.ndarray:
-    """The chances of (`HARDER`, `RATES`) for one group, from the likelihoods of the others.
+def _capped(counts: Counts) -> np.ndarray:
+    return (counts.claims * min(MOST_DOUBTS / counts.claims.sum(), 1)).astype(np.float32)
 
-    If those were picked for their outcomes, `chosen` has each one's chances of that.
-    """
-    chances = np.log(HARDER_CHANCES)[:, None] + np.zeros(len(usual := _usual_rates()))
-    mixed = _with_outliers(usual, APART, WHOLLY).T
-    for sign, factors in (1, others), (-1, chosen):
-        if factors:
-            chances += sign * np.log(np.array(factors) @ mixed + 1e-300).sum(axis=0)
-    chances = np.exp(chances - chances.max())
-    return chances / chances.sum() @ _with_outliers(usual, apart, wholly)
+
+def _exp(logs: np.ndarray) -> np.ndarray:
+    return np.exp((logs - logs.max()).clip(-60))
 
 
 def _cells(outcomes: Outcomes, nodes: np.ndarray) -> np.ndarray:
@@ -151,20 +126,3 @@ def _cells(outcomes: Outcomes, nodes: np.ndarray) -> np.ndarray:
     bands, levels = outcomes.at(nodes)
     answered = (bands[..., None] * levels).reshape(len(nodes), -1)
     return np.concatenate([bands, answered], axis=1).T.astype(np.float32)
-
-
-@cache
-def _usual_rates() -> np.ndarray:
-    from scipy.special import betainc
-
-    erring, mean = np.array(np.meshgrid(_ERRING, _USUAL)).reshape(2, -1, 1)
-    rates = np.diff(betainc(mean * _CLOSENESS, (1 - mean) * _CLOSENESS, _edges()))
-    return erring * rates + (1 - erring) * (RATES == 0)
-
-
-def _with_outliers(rates: np.ndarray, apart: float, wholly: float) -> np.ndarray:
-    return (1 - apart) * rates + apart * ((1 - wholly) * np.diff(_edges()) + wholly * (RATES == 1))
-
-
-def _edges() -> np.ndarray:
-    return np.concatenate([[0], (RATES[1:] + RATES[:-1]) / 2, [1]])

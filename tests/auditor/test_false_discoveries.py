@@ -1,7 +1,7 @@
 """The false discovery rate of confirmation, simulated with models that share their blind spots.
 
-Nothing here follows the posterior's own model. Each claim has one look, which both models see
-through noise of their own. So a small thing escapes both, and a likely one fools both.
+Nothing here follows the posterior's own model. Each claim has one look, which every model sees
+through noise of its own. So a small thing escapes them all, and a likely one fools them all.
 """
 
 import os
@@ -13,9 +13,10 @@ import pytest
 
 from capcheck.auditor.evidence.questioning import Query
 from capcheck.auditor.patterns.confirm import confirm
+from capcheck.auditor.patterns.docket import Docket
 from capcheck.auditor.patterns.extent import PRESENT_CONTROLS, Controls
 from capcheck.auditor.patterns.groups import Group
-from capcheck.auditor.patterns.trial import Docket, Trial
+from capcheck.auditor.patterns.trial import Trial
 from capcheck.claims.kinds import kind_of
 from capcheck.profiles.errors import Hidden, measure_errors
 from capcheck.profiles.profile import default_profile
@@ -30,14 +31,16 @@ def claims_of(thing, invented, rng):
     """Captions name the thing wherever it is, however small, and in `invented` other images."""
     shown = min(int(rng.lognormal(np.log(20), 0.7)), IMAGES // 2) + 1
     false = rng.permutation(count := shown + invented) < invented
-    size, likeliness, detector_bias, judge_bias = rng.normal(0, (1, 0.5, 0.3, 0.3))
+    size, likeliness, *biases = rng.normal(0, (1, 0.5, 0.3, 0.3, 0.3))
     look = np.where(false, likeliness - 2, size + 1) + rng.normal(0, 1.2, count)
+    detector, judge, finder = (look[:, None] + rng.normal(biases, (0.7, 1, 1), (count, 3))).T
     return pl.DataFrame(
         {
             "unit": np.arange(count),
             "false": false,
-            "p_false": sigmoid(-1 - look - rng.normal(detector_bias, 0.7, count)),
-            "answer": sigmoid(1.5 * (look + rng.normal(judge_bias, 1, count))),
+            "p_false": sigmoid(-1 - detector),
+            "answer": sigmoid(1.5 * judge),
+            "reweighed": sigmoid(0.75 * (judge + finder)),
         }
     ).with_columns(
         concept=pl.lit(str(thing)),
@@ -55,10 +58,22 @@ def rates():
     """Measured as a profile's are, on other things than those that are then audited."""
     rng = np.random.default_rng(0)
     claims = pl.concat(claims_of(thing, 30, rng) for thing in range(60))
+    return [measured(claims.with_columns(answer=name)) for name in ("answer", "reweighed")]
+
+
+def measured(claims):
     unseen = claims.filter(~pl.col("false"), pl.col("p_false") >= 0.2, pl.col("answer") < 0.5)
     share = len(unseen) / (60 * IMAGES)
     hidden = Hidden(anywhere=share, with_trigger=share)
     return measure_errors(claims).model_copy(update={"hidden": hidden})
+
+
+class Third:
+    def __init__(self, rates, things):
+        self.errors, self.things, self.takes = rates, things, lambda extent: True
+
+    def reweigh(self, queries, truths):
+        return [self.things[one.concept]["reweighed"][one.position] for one in queries]
 
 
 class Judge:
@@ -77,13 +92,14 @@ class Judge:
         return [self.things[one.concept]["answer"][one.position] for one in queries]
 
 
-def audit(rates, erring, rng):
+def audit(rates, erring, finder, rng):
     """For each thing, the share of its claims that are false, and whether it was confirmed."""
     invented = rng.integers(60, size=THINGS) * (rng.random(THINGS) < erring)
     things = {str(at): claims_of(at, count, rng) for at, count in enumerate(invented)}
     groups = [Group(name, kind_of("object"), None, None, own) for name, own in things.items()]
     images = SimpleNamespace(units=np.arange(IMAGES), vectors=np.zeros((IMAGES, 1)))
-    docket, trials = Docket(groups, [Judge(rates, things)], images, FLOOR), []
+    third = Third(rates[1], things) if finder else None
+    docket, trials = Docket(groups, [Judge(rates[0], things)], images, FLOOR, third), []
     for group in groups:
         whole = SimpleNamespace(group=group, rival=None, everywhere=True)
         extent = SimpleNamespace(
@@ -118,10 +134,10 @@ def test_a_thing_hides_less_where_the_detector_never_sees_it_but_only_if_it_know
     assert doubt(0, 0.01) == pytest.approx(doubt(0, 0.2), rel=0.2)
 
 
-@pytest.mark.parametrize("erring", [0, 0.5])
-def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates, erring):
+@pytest.mark.parametrize(("erring", "finder"), [(0, True), (0.5, True), (0.5, False)])
+def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates, erring, finder):
     rng = np.random.default_rng(1)
-    shares, confirmed = np.array([audit(rates, erring, rng) for _ in range(DATASETS)]).T
+    shares, confirmed = np.array([audit(rates, erring, finder, rng) for _ in range(DATASETS)]).T
     wrong = (confirmed * (shares <= FLOOR)).sum(axis=0) / confirmed.sum(axis=0).clip(1)
     error = wrong.std() / np.sqrt(DATASETS)
     print(f"False discovery rate {wrong.mean():.1%}, with a standard error of {error:.1%}")

@@ -5,15 +5,25 @@ import polars as pl
 import pytest
 
 from capcheck.profiles.errors import ASSUMED, measure_errors
-from capcheck.stats.false_rates import learned_prior
+from capcheck.stats import habits
 
 
-def confidence(rows, doubted, asked, noes, images=60, others=()):
-    doubts, truths = np.where(np.arange(rows) < doubted, 0.9, 0.01), np.full(rows, np.nan)
+def group(rows, doubted, asked, noes, doubt=0.9, **prior):
+    doubts, truths = np.where(np.arange(rows) < doubted, doubt, 0.01), np.full(rows, np.nan)
     truths[:asked] = np.arange(asked) >= noes
     counts = ASSUMED.count(doubts, truths)
+    return counts, habits.priors(doubts, ASSUMED.model.doubting(counts), **prior)
+
+
+def peer(*arguments, **options):
+    counts, priors = group(*arguments, **options)
+    return habits.evidence(priors, ASSUMED.model.likelihood(counts, 100))
+
+
+def confidence(rows, doubted, asked, noes, images=60, others=(), doubt=0.9):
+    counts, priors = group(rows, doubted, asked, noes, doubt)
     hidden = ASSUMED.hidden.expected(images, 1, counts)
-    return ASSUMED.model.posterior(counts, hidden, learned_prior(others)).above(0.25)
+    return ASSUMED.model.posterior(counts, hidden, habits.learned_prior(priors, others)).above(0.25)
 
 
 def test_confidence_rises_with_noes_and_falls_where_small_things_could_explain_them():
@@ -24,12 +34,22 @@ def test_confidence_rises_with_noes_and_falls_where_small_things_could_explain_t
 
 
 def test_a_captioner_that_errs_on_other_things_is_believed_less():
-    def likelihood(truth):
-        counts = ASSUMED.count(np.full(20, 1 - truth), np.full(20, truth))
-        return ASSUMED.model.likelihood(counts, 3)
-
-    clean, erring = ([likelihood(0.99)] * 20), [likelihood(0.99), likelihood(0.01)] * 10
+    clean, erring = ([peer(20, 14, 10, noes)] * 12 for noes in (0, 9))
     assert confidence(20, 14, 10, 7, others=clean) + 0.05 < confidence(20, 14, 10, 7, others=erring)
+
+
+def test_how_doubtful_a_claim_is_counts_only_against_a_captioner_whose_doubts_came_true():
+    def gain(noes):
+        others = [peer(20, 14, 10, noes, doubt=0.7)] * 12
+        mild, grave = (confidence(20, 14, 0, 0, 2000, others, doubt) for doubt in (0.21, 0.7))
+        return grave - mild
+
+    assert gain(7) > 0.2 > 0.05 > gain(0)
+
+
+def test_doubts_that_nobody_answered_say_nothing_of_the_captioner():
+    alone = confidence(20, 14, 10, 7)
+    assert confidence(20, 14, 10, 7, others=[peer(20, 20, 0, 0)] * 30) == pytest.approx(alone, 0.01)
 
 
 def test_measuring_recovers_the_rates_and_how_things_differ():

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from capcheck.auditor.evidence.questioning import Query
+from capcheck.auditor.patterns.groups import Group
 from capcheck.auditor.patterns.trial import FEWEST_ANSWERS, Side, Trial
 from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import PatternStatus
 from capcheck.stats.false_rates import FALSE_DISCOVERY_RATE
 
 DRAWS_PER_ROUND = 4
-# Each finding must be this sure. In simulation, sure ones cannot make up for others.
-SURE = 1 - FALSE_DISCOVERY_RATE
+# Surer findings make up for one that is only this sure, and for none that is less so.
+LEAST_SURE = 1 - 2 * FALSE_DISCOVERY_RATE
 # From here, the witness is put to its controls.
 NEARLY = 0.85
 # Drawing stops outside these confidences. Stopping can lose a pattern, but never makes a false one.
@@ -34,8 +37,9 @@ def confirm(trials: Sequence[Trial]) -> None:
             trial.weigh()
     # A witness that leans to yes could have dismissed anything.
     _ask_controls([one for one in trials if one.drawn and not _wants_draws(one)], ["absent"])
+    bar = _bar(trials)
     for trial in trials:
-        trial.status, trial.reason = _decide(trial)
+        trial.status, trial.reason = _decide(trial, bar)
 
 
 def _sit(trials: Sequence[Trial]) -> bool:
@@ -46,9 +50,11 @@ def _sit(trials: Sequence[Trial]) -> bool:
         likely = [one for one in trials if one.borne_out and one.confidence >= NEARLY]
         asked = _ask_controls(likely, ("present", "absent"))
         wanting = sorted(filter(_wants_draws, trials), key=_urgency)[:AT_ONCE]
-        if not (_draw(wanting, trials) or asked):
+        drew = _draw(wanting, trials)
+        heard = _hear_third_opinion(trials)
+        if not (drew or asked or heard):
             return sat
-        for trial in wanting:
+        for trial in (one for one in trials if one in wanting or one.group in heard):
             trial.weigh()
         sat = True
 
@@ -64,8 +70,18 @@ def is_unanswered(trial: Trial) -> bool:
     return trial.yields or lacking or bool(unchecked and trial.confidence >= SETTLED)
 
 
-def _passes(trial: Trial) -> bool:
-    return trial.confidence >= SURE and trial.borne_out and trial.sees_it and not trial.yields
+def _bar(trials: Sequence[Trial]) -> float:
+    """The confidence from which the expected share of false findings is within the limit."""
+    passing = sorted(
+        (one for one in trials if _passes(one, LEAST_SURE)), key=lambda one: one.confidence
+    )
+    doubts = np.sort([1 - sure for sure in {one.group: one.confidence for one in passing}.values()])
+    within = doubts[doubts.cumsum() <= FALSE_DISCOVERY_RATE * np.arange(1, len(doubts) + 1)]
+    return 1 - within.max(initial=FALSE_DISCOVERY_RATE) - 1e-9
+
+
+def _passes(trial: Trial, bar: float) -> bool:
+    return trial.confidence >= bar and trial.borne_out and trial.sees_it and not trial.yields
 
 
 def _wants_draws(trial: Trial) -> bool:
@@ -82,11 +98,19 @@ def _wants_draws(trial: Trial) -> bool:
     return trial.confidence >= HOPELESS or 4 * tally.yes <= trial.drawn
 
 
+def _hear_third_opinion(trials: Sequence[Trial]) -> set[Group]:
+    """The claims whose answers it has reweighed. It is called in once one pattern looks likely."""
+    if not any(one.confidence >= WORTH_MORE and one.borne_out for one in trials):
+        trials = [one for one in trials if one.docket.reweighed[one.group]]
+    asked = (one for one in trials if len(one.docket.answers[one.group]) >= FEWEST_ANSWERS)
+    return {one.group for one in asked if one.hear_third_opinion()}
+
+
 def _urgency(trial: Trial) -> tuple[bool, bool, float]:
     """The first answers on each claim tell most, of it and of the others."""
-    waits = trial.drawn >= DRAWS_FOR_RATE and trial.confidence < NEARLY
-    errors = trial.confidence * trial.doubted_share * len(trial.firsts)
-    return not trial.testable, waits, -errors
+    waits = trial.drawn >= DRAWS_FOR_RATE
+    errors = 1 if waits else trial.doubted_share * len(trial.firsts)
+    return not trial.testable, waits, -trial.confidence * errors
 
 
 def _draw(trials: Sequence[Trial], everyone: Sequence[Trial]) -> bool:
@@ -137,7 +161,7 @@ def _affords(witness: Witness, trial: Trial, questions: int) -> bool:
     return 0 < questions * (witness.cost(trial.group) or 1) <= witness.left
 
 
-def _decide(trial: Trial) -> tuple[PatternStatus, str]:
+def _decide(trial: Trial, bar: float) -> tuple[PatternStatus, str]:
     if trial.witness is None:
         return "suspected", NO_WITNESS
     tally, name, floor = trial.tally, trial.witness.name, trial.docket.floor
@@ -146,7 +170,7 @@ def _decide(trial: Trial) -> tuple[PatternStatus, str]:
     )
     if tally.unanswered:
         rejected += f", and gave no answer for {tally.unanswered}"
-    if _passes(trial):
+    if _passes(trial, bar):
         return "confirmed", f"{rejected}."
     if trial.yields:
         return "suspected", f"The {name} says yes to this even in images that do not show it."
@@ -166,6 +190,9 @@ def _decide(trial: Trial) -> tuple[PatternStatus, str]:
         return "suspected", _OUT_OF_BUDGET
     if _wants_draws(trial):
         return "suspected", _OUT_OF_BUDGET
+    if trial.held_back and trial.confidence < NEARLY:
+        status: PatternStatus = "suspected" if trial.confidence >= 0.5 else "dismissed"
+        return status, f"{rejected}, but an object detector found signs of it in too many."
     if 2 * tally.unsure > tally.answers:
         return "suspected", f"{rejected}, and was unsure of most."
     if 2 * tally.unanswered > trial.drawn or trial.confidence >= 0.5:

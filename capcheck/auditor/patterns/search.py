@@ -7,13 +7,15 @@ import polars as pl
 from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.confirm import confirm
 from capcheck.auditor.patterns.describe import Finding, describe, one_for_each_claim
+from capcheck.auditor.patterns.docket import Docket
 from capcheck.auditor.patterns.extent import measure
 from capcheck.auditor.patterns.groups import MIN_UNITS, groups_of
 from capcheck.auditor.patterns.image_map import ImageMap
 from capcheck.auditor.patterns.look_alikes import look_alike_triggers
 from capcheck.auditor.patterns.propose import Candidate, propose, start_search
 from capcheck.auditor.patterns.small_triggers import settle_names
-from capcheck.auditor.patterns.trial import Docket, Trial
+from capcheck.auditor.patterns.third_opinion import ThirdOpinion
+from capcheck.auditor.patterns.trial import Trial
 from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.claims.kinds import columns
 
@@ -35,6 +37,7 @@ class PatternSearch:
         hints: Sequence[str],
         witnesses: Sequence[Witness],
         floor: float,
+        third: ThirdOpinion | None,
     ) -> None:
         """For each claim, the first of the `witnesses` that can speak to it is asked."""
         self._mentions, self._cuts = mentions, images.profile.cuts
@@ -45,7 +48,7 @@ class PatternSearch:
             return
         self._search = start_search(groups, mentions, images, hints)
         self._proposed = propose(groups, self._search, floor)
-        docket = Docket(groups, witnesses, images, floor)
+        docket = Docket(groups, witnesses, images, floor, third)
         extents = measure(_largest(self._proposed), self._search, mentions)
         trials = [Trial(extent, docket) for extent in extents if len(extent.mentions)]
         for trial in trials:

@@ -1,6 +1,5 @@
 """One candidate before a witness: its answers so far, and what they show."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,15 +8,16 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from capcheck.auditor.images import Images
+from capcheck.auditor.evidence.questioning import Query
+from capcheck.auditor.patterns.docket import Docket, truths_of
 from capcheck.auditor.patterns.extent import MIN_CONTROLS, Controls, Extent
 from capcheck.auditor.patterns.groups import Group
 from capcheck.auditor.patterns.witnesses import Witness
 from capcheck.core.findings import Interval, PatternStatus, Tally
 from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.profiles.errors import ASSUMED, ErrorRates
-from capcheck.stats.false_rates import APART, RATES, WHOLLY, Posterior, learned_prior
-from capcheck.stats.outcomes import Counts
+from capcheck.profiles.errors import ErrorRates
+from capcheck.stats import habits
+from capcheck.stats.false_rates import RATES, Posterior
 
 MOST_DRAWS = 48
 # A few true claims about small things can draw nothing but "no".
@@ -28,84 +28,8 @@ BELIEVED_EVERY = 6
 APART_IF_OUTDONE = 0.25
 # The share of controls that a witness must get right.
 CONTROLS_RIGHT = 0.7
-LIKENESS_SAMPLE = 2000
-# The share of a thing's hidden cases with a trigger may be so many times that of plain ones.
-GATHERED = 3
-# Neither that nor terse captions bring the expected number below this. Where the detector sees a
-# thing says little of where it hides, unless it has shown that it knows the word, by believing it.
-FEWEST_HIDDEN, FEWEST_HIDDEN_IF_KNOWN = 2, 0.5
-KNOWN_FROM = 3
 
 Side = Literal["present", "absent"]
-
-
-class Docket:
-    """The dataset's claims and all answers on them. Each is judged in the light of the others."""
-
-    def __init__(
-        self, groups: Sequence[Group], witnesses: Sequence[Witness], images: Images, floor: float
-    ) -> None:
-        self.groups, self.witnesses, self.floor = groups, witnesses, floor
-        self._images = len(images.units)
-        mean = images.vectors[images.units[:LIKENESS_SAMPLE]].astype(np.float32).mean(axis=0)
-        self.likeness = float(mean @ mean)
-        self.answers: dict[Group, dict[int, float | None]] = defaultdict(dict)
-        """For each claim, by unit: the probability that it is true."""
-        self._likelihoods: dict[tuple[Group, int], np.ndarray] = {}
-        self._errors: dict[Group, ErrorRates] = {}
-
-    def witness(self, group: Group) -> Witness | None:
-        return next((one for one in self.witnesses if one.cost(group)), None)
-
-    def errors(self, group: Group) -> ErrorRates:
-        if group not in self._errors:
-            witness = self.witness(group)
-            self._errors[group] = witness.errors(group) if witness else ASSUMED
-        return self._errors[group]
-
-    def prior(self, group: Group, apart: float, wholly: float = WHOLLY) -> np.ndarray:
-        """From the other claims that are as often in doubt. A plain sky says nothing of cups."""
-        peers = [one for one in self._doubted if one is not group and _alike(one, group)]
-        chosen = [self._doubted[one] for one in peers]
-        return learned_prior([self._likelihood(one) for one in peers], apart, chosen, wholly)
-
-    @cached_property
-    def _doubted(self) -> dict[Group, np.ndarray]:
-        """With the chances of being among them."""
-        return {
-            one: errors.model.doubted_over(self.floor)
-            for one in self.groups
-            if np.mean(one.doubts >= (errors := self.errors(one)).doubts[0]) > self.floor
-        }
-
-    def hidden(self, extent: Extent, counts: Counts) -> float:
-        """How many of a candidate's claims are expected to be true, and missed by both models."""
-        candidate = extent.candidate
-        rates = self.errors(candidate.group).hidden
-        hidden = rates.expected(extent.images, self.likeness if candidate.everywhere else 1, counts)
-        if candidate.rival or not rates.doubted:
-            return hidden
-        anywhere = rates.expected(self._images, self.likeness, counts)
-        gathered = min(hidden, anywhere * min(GATHERED * extent.sightings, 1))
-        others = sum(n for one, n in self._doubted_things.items() if one is not candidate.group)
-        believed = (candidate.group.doubts < self.errors(candidate.group).doubts[0]).sum()
-        fewest = FEWEST_HIDDEN_IF_KNOWN if believed >= KNOWN_FROM else FEWEST_HIDDEN
-        return max(gathered * rates.thoroughness(others / self._images), min(hidden, fewest))
-
-    @cached_property
-    def _doubted_things(self) -> dict[Group, int]:
-        things = (one for one in self.groups if one.kind.is_thing)
-        return {one: int((one.doubts >= self.errors(one).doubts[0]).sum()) for one in things}
-
-    def _likelihood(self, group: Group) -> np.ndarray:
-        key = group, len(answers := self.answers[group])
-        if key not in self._likelihoods:
-            errors = self.errors(group)
-            counts = errors.count(group.doubts, _truths(group.units, answers, silence=1))
-            # With no allowance for terse captions, which would add up over many claims.
-            hidden = errors.hidden.expected(self._images, self.likeness, counts)
-            self._likelihoods[key] = errors.model.likelihood(counts, hidden)
-        return self._likelihoods[key]
 
 
 @dataclass(eq=False)
@@ -117,6 +41,8 @@ class Trial:
     """The answers to each side's controls, once they have been asked."""
     confidence: float = 0
     """That over the floor's share of its rows are false, as of the last `weigh`."""
+    held_back: bool = False
+    """Whether the third opinion lowered that."""
     status: PatternStatus = "suspected"
     reason: str = ""
 
@@ -167,36 +93,61 @@ class Trial:
         answers = self.docket.answers[self.group]
         return [answers[unit] for unit in self.draws["unit"][: self.drawn]]
 
-    def weigh(self) -> None:
-        self.confidence = self.posterior(self.firsts).above(self.docket.floor)
+    def hear_third_opinion(self) -> bool:
+        """On the answers that it has not yet reweighed. Says whether there were any."""
+        third, heard = self.docket.third, self.docket.reweighed[self.group]
+        answers = self.docket.answers[self.group]
+        if len(heard) == len(answers) or not (third and third.takes(self.extent)):
+            return False
+        new = self.group.firsts.filter(pl.col("unit").is_in(list(answers.keys() - heard.keys())))
+        queries = [Query.about(mention) for mention in new.iter_rows(named=True)]
+        truths = third.reweigh(queries, [answers[unit] for unit in new["unit"]])
+        heard.update(zip(new["unit"], truths, strict=True))
+        return True
 
-    def posterior(
-        self, rows: pl.DataFrame, silence: float = 1, prior: np.ndarray | None = None
+    def weigh(self) -> None:
+        """Each model has things that it is blind to, so it is as sure as the less sure reading."""
+        self.confidence = self.posterior(self.firsts).above(self.docket.floor)
+        third, heard = self.docket.third, self.docket.reweighed[self.group]
+        self.held_back = False
+        if third and heard and not self.extent.candidate.rival:
+            both = self._posterior(self.firsts, third.errors, heard).above(self.docket.floor)
+            self.confidence, self.held_back = min(self.confidence, both), both < self.confidence
+
+    def posterior(self, rows: pl.DataFrame, silence: float = 1, real: bool = False) -> Posterior:
+        """`silence` stands for an unanswered question, which must never count as a no.
+
+        A `real` pattern is known to be one. It is not expected to be wholly false, or the true
+        claims that look false would all count as false.
+        """
+        return self._posterior(rows, self.errors, self.docket.answers[self.group], silence, real)
+
+    def _posterior(
+        self,
+        rows: pl.DataFrame,
+        errors: ErrorRates,
+        answers: Mapping[int, float | None],
+        silence: float = 1,
+        real: bool = False,
     ) -> Posterior:
-        """`silence` stands for an unanswered question, which must never count as a no."""
-        errors = self.errors
-        truths = _truths(rows["unit"].to_numpy(), self.docket.answers[self.group], silence)
-        prior = self.docket.prior(self.group, self._apart) if prior is None else prior
-        counts = errors.count(rows["p_false"].to_numpy(), truths)
-        hidden = self.docket.hidden(self.extent, counts)
+        doubts = rows["p_false"].to_numpy()
+        counts = errors.count(doubts, truths_of(rows["unit"].to_numpy(), answers, silence))
+        apart = APART_IF_OUTDONE if self.extent.candidate.rival else habits.APART
+        wholly = 0 if real else habits.WHOLLY
+        priors = habits.priors(doubts, errors.model.doubting(counts), apart, wholly)
+        prior = habits.learned_prior(priors, self.docket.peers(self.group))
+        if real:
+            prior *= self.docket.floor <= RATES
+        hidden = self.docket.hidden(self.extent, errors.hidden, counts)
         return errors.model.posterior(counts, hidden, prior)
 
     @property
-    def _apart(self) -> float:
-        return APART_IF_OUTDONE if self.extent.candidate.rival else APART
-
-    @property
     def false_rate(self) -> Interval:
-        """A confirmed pattern's is given that it is one: `confidence` holds the doubt about that.
-
-        It favours no rate. Otherwise the true claims that look false would all count as false.
-        """
-        prior = None
-        if self.status == "confirmed":
-            prior = self.docket.prior(self.group, self._apart, 0) * (self.docket.floor <= RATES)
-        rate = self.posterior(self.firsts, 1, prior).interval()
+        """If it is confirmed, given that it is a pattern: `confidence` holds that doubt."""
+        real = self.status == "confirmed"
+        rate = self.posterior(self.firsts, 1, real).interval()
         if self.tally.unanswered:
-            rate.high = max(rate.high, self.posterior(self.firsts, np.nan, prior).interval().high)
+            rate.high = max(rate.high, self.posterior(self.firsts, np.nan, real).interval().high)
         return rate
 
     def count(self, truths: Sequence[float | None]) -> Tally:
@@ -251,16 +202,3 @@ class Trial:
     def yields(self) -> bool:
         """It says yes even where the thing is not."""
         return 2 * self.absent.yes > self.absent.answers
-
-
-def _alike(one: Group, other: Group) -> bool:
-    """A captioner that invents things need not miscount them too."""
-    return one.kind is other.kind or (one.kind.is_thing and other.kind.is_thing)
-
-
-def _truths(units: np.ndarray, answers: Mapping[int, float | None], silence: float) -> np.ndarray:
-    """NaN for a unit that was not asked about."""
-    truths, asked = np.full(len(units), np.nan), np.isin(units, list(answers))
-    given = (answers[unit] for unit in units[asked].tolist())
-    truths[asked] = [silence if truth is None else truth for truth in given]
-    return truths

@@ -1,4 +1,4 @@
-"""Measuring how the detector and the judge err together, for confirming patterns."""
+"""Measuring how the detector, the judge and the finder err together, for confirming patterns."""
 
 import random
 from collections import defaultdict
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from capcheck.auditor.evidence.cascade import observe
-from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence
+from capcheck.auditor.evidence.fusion import SAME_QUESTION, Evidence, against
 from capcheck.auditor.model_roles import Models
 from capcheck.auditor.scan.local_engine import scan
 from capcheck.auditor.settings import Settings
@@ -19,12 +19,23 @@ from capcheck.benchmarks.symbal.wordings import ADDED, state
 from capcheck.claims.kinds.objects import Object
 from capcheck.core.progress import say
 from capcheck.core.text import digest
+from capcheck.core.types import Picture
 from capcheck.datasets import open_dataset
 from capcheck.datasets.images import picture_of
+from capcheck.detectors.adapters import JudgeSource
+from capcheck.detectors.finder import FEATURES, Finder
 from capcheck.detectors.judge import EVEN_ODDS
-from capcheck.profiles.errors import DOUBTS, Hidden, measure_errors
+from capcheck.profiles.errors import (
+    ANSWERS,
+    CALIBRATED_ANSWERS,
+    DOUBTS,
+    ErrorRates,
+    Hidden,
+    measure_errors,
+)
+from capcheck.profiles.fitting import fit_step_at
 from capcheck.profiles.fusion import logit, sigmoid
-from capcheck.profiles.profile import Profile
+from capcheck.profiles.profile import Profile, default_profile
 from capcheck.runs.record import Calibration
 
 # This share of the judged photos' thorough captions also name an absent thing.
@@ -34,7 +45,11 @@ SCENE_PHOTOS = 30
 
 
 def with_measured_errors(
-    datasets: Mapping[str, Sequence[Row]], labels: Labels, models: Models, settings: Settings
+    datasets: Mapping[str, Sequence[Row]],
+    labels: Labels,
+    models: Models,
+    settings: Settings,
+    finder_only: bool = False,
 ) -> Profile:
     """True claims are those of captions that name every labelled thing, however small.
 
@@ -53,14 +68,27 @@ def with_measured_errors(
     claims = pl.concat(
         [own.filter(pl.col("photo").is_in(judged) | ~pl.col("false")), theirs.filter("false")]
     )
-    claims = _answered(claims, [photos[name] for name in sorted(judged)], models)
-    if (rates := measure_errors(claims.with_columns(concept="name"))) is None:
-        return profile
-    hidden = _hidden(claims.filter(~pl.col("false")), thorough, models) or rates.hidden
-    hidden = hidden.model_copy(update={"doubted": _doubted(own, thorough)})
-    errors = {Object.name: rates.model_copy(update={"hidden": hidden})}
-    measured = {"errors": profile.errors(judge.info) | errors}
-    return profile.model_copy(update={"judge": profile.judge.model_copy(update=measured)})
+    pictures = {one.key: one for one in (picture_of(photos[name].image) for name in judged)}
+    claims, doubted = _answered(claims, pictures, models), _doubted(own, thorough)
+
+    def measured(answered: pl.DataFrame, levels: tuple[float, ...]) -> ErrorRates | None:
+        if (rates := measure_errors(answered.with_columns(concept="name"), levels)) is None:
+            return None
+        hidden = _hidden(answered.filter(~pl.col("false")), thorough, models) or rates.hidden
+        return rates.model_copy(update={"hidden": hidden.model_copy(update={"doubted": doubted})})
+
+    if not finder_only and (rates := measured(claims, ANSWERS)):
+        errors = {"errors": profile.errors(judge.info) | {Object.name: rates}}
+        profile = profile.model_copy(update={"judge": profile.judge.model_copy(update=errors)})
+    finder = profile.finder or default_profile().finder
+    assert finder is not None
+    claims = _with_finder(claims, pictures, Finder(finder.spec, profile, models.encoder.cache))
+    step = fit_step_at(claims, [against(judge.name), *FEATURES], prior=0)
+    both = step and measured(
+        claims.with_columns(answer=sigmoid(-step.log_odds)), CALIBRATED_ANSWERS
+    )
+    fitted = both and finder.model_copy(update={"step": step, "errors": both})
+    return profile.model_copy(update={"finder": fitted})
 
 
 def _thorough(row: Row, labels: Labels, with_absent: bool) -> Row:
@@ -92,9 +120,19 @@ def _observed(
     )
 
 
-def _answered(claims: pl.DataFrame, rows: Sequence[Row], models: Models) -> pl.DataFrame:
+def _with_finder(
+    claims: pl.DataFrame, pictures: Mapping[str, Picture], finder: Finder
+) -> pl.DataFrame:
+    asked = claims.drop_nulls("answer").select(SAME_QUESTION).unique().sort(SAME_QUESTION)
+    seen = finder.look([pictures[key] for key in asked["image_key"]], asked["concept"].to_list())
+    claims = claims.with_columns((-logit(pl.col("answer"))).alias(against(JudgeSource.name)))
+    return claims.join(asked.hstack(seen), on=SAME_QUESTION, how="left", maintain_order="left")
+
+
+def _answered(
+    claims: pl.DataFrame, pictures: Mapping[str, Picture], models: Models
+) -> pl.DataFrame:
     assert models.judge is not None
-    pictures = {picture.key: picture for picture in (picture_of(row.image) for row in rows)}
     seen = observe(models.judge, claims, sorted(pictures), lambda keys: [pictures[k] for k in keys])
     answer = sigmoid(logit(pl.col("value")) + models.judge.trust.offset)
     return claims.join(seen.select(*SAME_QUESTION, answer=answer), on=SAME_QUESTION, how="left")

@@ -15,6 +15,7 @@ from capcheck.cli.bench.labelled import fit_photos_option, labelled_options
 @click.option(
     "--errors-only", is_flag=True, help="Keep the shipped weights, and measure the judge's errors."
 )
+@click.option("--finder-only", is_flag=True, help="Keep all else, and fit the finder.")
 def command(
     data: tuple[str, ...],
     out: Path,
@@ -24,6 +25,7 @@ def command(
     size: int,
     fit_photos: int,
     errors_only: bool,
+    finder_only: bool,
     **options: Any,
 ) -> None:
     """Fit the probabilities to labelled captions, and write OUT/profile.json.
@@ -46,9 +48,9 @@ def command(
     datasets = {path: read_rows(path, reading, truth, size, settings) for path in data}
     with Cache() as cache:
         models = load_models(settings, cache)
-        if not errors_only:
+        if not (errors_only or finder_only):
             fitted = observe_all(datasets, truth, models, settings, fit_photos).fit()
             models = models.under(fitted, settings)
-        profile = with_measured_errors(datasets, truth, models, settings)
+        profile = with_measured_errors(datasets, truth, models, settings, finder_only)
     write_profile(out / "profile.json", profile)
     click.echo(printable_line(f"Wrote {out / 'profile.json'}. Use it with --profile."))
