@@ -62,6 +62,7 @@ def toy_models(monkeypatch):
     def install(encoder_blind=(), judge_blind=(), confusion=0):
         encoder = partial(world.ToyEncoder, blind=encoder_blind, confusion=confusion)
         monkeypatch.setattr("capcheck.models.local_encoder.LocalEncoder", encoder)
+        monkeypatch.setattr("capcheck.models.local_encoder.LocalFinder", world.ToyFinder)
         judge = partial(world.ToyChat, blind=judge_blind)
         monkeypatch.setattr("capcheck.models.local_chat.LocalChat", judge)
 

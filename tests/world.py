@@ -144,6 +144,21 @@ class ToyEncoder(Encoder):
         yield texts, np.array(vectors)
 
 
+class ToyFinder(ToyEncoder):
+    """One box for each picture. Its log odds are 0 for what it sees, and about -4 for the rest."""
+
+    def _encode_images(self, pictures):
+        for index, views in super()._encode_images(pictures):
+            if not isinstance(views, BadImage):
+                words, free = np.split(views[0], [len(WORDS)])
+                views = np.concatenate([4 * (words > 0), 5 * free, [-4, -3]])[None]
+            yield index, views
+
+    def _encode_texts(self, texts):
+        for some, vectors in super()._encode_texts(texts):
+            yield some, np.hstack([vectors, np.tile([1, 0], (len(some), 1))])
+
+
 class ToyChat(ChatModel):
     """Says whether the toy words in a prompt are in its picture. It never sees those in `blind`."""
 

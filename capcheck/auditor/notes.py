@@ -191,7 +191,7 @@ def notes_on_patterns(record: RunRecord) -> Iterator[Note]:
     if rare:
         yield Note(
             code="small_things",
-            text="Very detailed captions can rightly name things that are too small for both "
+            text="Very detailed captions can rightly name things that are too small for the "
             "models to see. That could explain these confirmed claims, so look at their pictures "
             f"before you drop rows: {', '.join(dict.fromkeys(rare))}.",
         )

@@ -60,4 +60,4 @@ class FinderTowers(BatchedTowers):
             return_tensors="pt",
         ).to(self._model.device)
         vectors = unit(self._model.owlvit.get_text_features(**tokens).pooler_output)
-        return np.hstack([vectors, np.tile(np.float32([1, 0]), (len(vectors), 1))])
+        return np.hstack([vectors, np.tile(np.array([1, 0], np.float32), (len(vectors), 1))])

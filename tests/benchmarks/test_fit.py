@@ -9,6 +9,8 @@ import pytest
 
 import capcheck
 from capcheck.detectors import crops
+from capcheck.models.specs import DEFAULT_ENCODER
+from capcheck.profiles.profile import default_profile, read_profile, write_profile
 from tests import world
 from tests.benchmarks.test_labelled import tables
 
@@ -130,6 +132,23 @@ def test_claims_scores_each_captioner_by_a_fit_to_the_other(cli, captioners, tmp
     assert left < 80 and kept > 400
     assert [row[1] for row in found["By the object's size"][:2]] == ["Under 1%", "10% or more"]
     assert found["Captions with marked errors"][0][1:3] == [2, 1]
+
+
+def test_the_finder_is_fitted_with_the_judge_and_can_be_fitted_alone(cli, captioners, tmp_path):
+    def fit(*options):
+        result = cli("bench", "fit", *captioners[:-2], *options)
+        assert result.exit_code == 0, result.output
+        return read_profile(tmp_path / "out/profile.json", DEFAULT_ENCODER)
+
+    first, shipped = fit(), default_profile()
+    weights = first.finder.step.weights
+    assert weights["box score"] < 0 < weights["judge against"]
+    assert first.finder.errors.measured == first.judge.errors["object"].measured
+    assert first.finder != shipped.finder and not world.named_in(first.finder.model_dump_json())
+
+    write_profile(older := tmp_path / "older.json", first.model_copy(update={"finder": None}))
+    assert '"finder"' not in older.read_text()
+    assert fit("--finder-only", "--profile", older) == first
 
 
 def test_too_few_labels_are_refused_with_the_number_needed(cli, captioners):

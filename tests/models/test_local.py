@@ -9,12 +9,14 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 import capcheck
 from capcheck.benchmarks.demo_data import make_demo
 from capcheck.datasets.images import picture_of
+from capcheck.detectors.finder import Finder
 from capcheck.models import smol, towers
 from capcheck.models.cache import Cache
 from capcheck.models.chat import Request
 from capcheck.models.encoder import load_encoder
 from capcheck.models.load import load_chat
 from capcheck.models.specs import DEFAULT_ENCODER, DEFAULT_JUDGE
+from capcheck.profiles.profile import default_profile
 from tests import world
 from tests.models import tiny
 
@@ -56,6 +58,29 @@ def clip(tmp_path):
 @pytest.fixture
 def llava(built):
     return f"hf:{built(tiny.llava)}"
+
+
+def test_the_finder_gives_the_score_and_size_of_the_checkpoints_best_box(tmp_path, monkeypatch):
+    monkeypatch.setenv("CAPCHECK_RUNTIME", "cpu-float")
+    torch.manual_seed(0)
+    text = {**TINY, "vocab_size": len(WORDS), "max_position_embeddings": 16}
+    config = transformers.OwlViTConfig(
+        text_config=text, vision_config=VISION, projection_dim=32, initializer_factor=0.1
+    )
+    (model := transformers.OwlViTForObjectDetection(config).eval()).save_pretrained(tmp_path)
+    pixels = transformers.OwlViTImageProcessorPil(size={"height": 32, "width": 32})
+    (processor := transformers.OwlViTProcessor(pixels, tokenizer())).save_pretrained(tmp_path)
+    profile = default_profile().model_copy(update={"vocabulary": ("dog", "cat", "cat " * 40)})
+    finder = Finder(f"hf:{tmp_path}", profile, Cache())
+    seen = finder.look([PICTURES[1], picture_of(b"junk")], ["dog", "dog"])
+
+    inputs = processor.tokenizer("a photo of a dog.", return_tensors="pt")
+    with torch.no_grad():
+        boxes = model(**inputs, **pixels(PICTURES[1].load(), return_tensors="pt"))
+    best = boxes.logits[0, :, 0].argmax()
+    expected = boxes.logits[0, best, 0].item(), boxes.pred_boxes[0, best, 2:].prod().log().item()
+    assert seen.select("box score", "box size").row(0) == pytest.approx(expected, 0.01, 0.01)
+    assert seen.row(1) == (None, None, None)
 
 
 def test_a_clip_checkpoint_gives_its_own_vectors_whatever_the_batch(clip):
@@ -210,7 +235,8 @@ def test_the_default_models_pass_real_captions_and_find_an_error_planted_in_them
     again = capcheck.audit(data, tmp_path / "run", judge_budget=30)
     assert again.patterns == run.patterns
     calls = {role: info.calls for role, info in again.record.models.items()}
-    assert calls == {"encoder": 0, "detector": 0, "judge": 0}
+    offline = "no_finder" in [note.code for note in again.record.notes]
+    assert calls == dict.fromkeys(["encoder", "detector", "judge"] + ["finder"] * (not offline), 0)
 
     monkeypatch.setattr("capcheck.auditor.scan.parts.ROWS_PER_CHUNK", 20)
     (on_sketches,) = capcheck.audit(data, tmp_path / "run", judge_budget=30).confirmed
