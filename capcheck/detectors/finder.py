@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from capcheck.core.progress import track
 from capcheck.core.types import Picture
 from capcheck.detectors.salience import Salience
 from capcheck.models import local_encoder
@@ -27,22 +26,20 @@ class Finder:
 
     @cached_property
     def salience(self) -> Salience:
-        """Raises `CapcheckError` if the model cannot be had."""
-        encoder = local_encoder.LocalFinder(self._spec, self._cache)
-        encoder.prepare()
-        return Salience(encoder, self._profile)
+        return Salience(local_encoder.LocalFinder(self._spec, self._cache), self._profile)
 
     def look(self, pictures: Sequence[Picture], concepts: Sequence[str]) -> pl.DataFrame:
-        """The `FEATURES` of each picture with its concept. They are null for a bad image."""
+        """The `FEATURES` of each picture with its concept. They are null for a bad image.
+
+        Raises `CapcheckError` if the model cannot be loaded.
+        """
         salience, rows = self.salience, list[Sequence[float | None]]()
-        with track("Looking with the finder", len(pictures)) as advance:
-            for start in range(0, len(pictures), IMAGES_PER_STEP):
-                step = slice(start, start + IMAGES_PER_STEP)
-                images = salience.encoder.embed_images(pictures[step])
-                for at, text in enumerate(salience.embed(concepts[step])):
-                    bad = at in images.errors
-                    rows.append([None] * 3 if bad else self._measure(images.views[at], text))
-                advance(len(images.views))
+        for start in range(0, len(pictures), IMAGES_PER_STEP):
+            step = slice(start, start + IMAGES_PER_STEP)
+            images = salience.encoder.embed_images(pictures[step])
+            for at, text in enumerate(salience.embed(concepts[step])):
+                bad = at in images.errors
+                rows.append([None] * 3 if bad else self._measure(images.views[at], text))
         return pl.DataFrame(rows, dict.fromkeys(FEATURES, pl.Float64), orient="row")
 
     def _measure(self, boxes: np.ndarray, text: np.ndarray) -> list[float]:

@@ -119,6 +119,7 @@ class Calibration(BaseModel):
         return self.model_copy(update=changes)
 
 
+NO_FINDER = "no_finder"
 NEEDS_PROFILE = (
     "Radiology captions are not checked until it is known what the models see in such images. "
     "Measure that with `capcheck calibrate` on a few hundred pairs that you trust, and give the "

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from capcheck.auditor.evidence.questioning import Query
-from capcheck.auditor.patterns.confirm import confirm
+from capcheck.auditor.patterns.confirm import _bar, confirm
 from capcheck.auditor.patterns.docket import Docket
 from capcheck.auditor.patterns.extent import PRESENT_CONTROLS, Controls
 from capcheck.auditor.patterns.groups import Group
@@ -143,3 +143,22 @@ def test_few_confirmed_patterns_are_false_and_most_gross_errors_are_found(rates,
     print(f"False discovery rate {wrong.mean():.1%}, with a standard error of {error:.1%}")
     assert wrong.mean() - 2 * error <= FALSE_DISCOVERY_RATE
     assert not erring or confirmed[shares > 0.7].mean() > 0.7
+
+
+@pytest.mark.parametrize(
+    ("claims", "confirmed"),
+    [
+        ([[0.94]], []),
+        ([[0.99], [0.92]], [0.99, 0.92]),
+        ([[0.99], [0.99], [0.99], [0.89]], [0.99] * 3),
+        ([[0.99, 0.93], [0.91]], [0.99]),
+    ],
+)
+def test_sure_findings_make_up_for_nearly_sure_ones_alone(claims, confirmed):
+    sound = {"borne_out": True, "sees_it": True, "yields": False}
+    trials = [
+        SimpleNamespace(group=group, confidence=confidence, **sound)
+        for group, own in enumerate(claims)
+        for confidence in own
+    ]
+    assert [one.confidence for one in trials if one.confidence >= _bar(trials)] == confirmed

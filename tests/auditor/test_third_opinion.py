@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import capcheck
+from capcheck.core.errors import BadImage
 from capcheck.profiles.fusion import Fusion, Photos, Step
 from capcheck.profiles.profile import default_profile, write_profile
 from tests import world
@@ -81,15 +82,34 @@ def test_it_is_not_heard_on_a_word_that_it_never_finds(audit, monkeypatch):
     assert run.confirmed and run.record.models["finder"].calls == controls + texts
 
 
-def test_an_audit_goes_on_without_it_and_says_so(audit, monkeypatch):
-    def offline(spec, cache):
+class Offline(Keen):
+    def __init__(self, spec, cache):
         raise capcheck.CapcheckError(f"Cannot find the model {spec}.")
 
-    monkeypatch.setattr(FINDER, offline)
+
+class WithoutWeights(Keen):
+    def _encode_images(self, pictures):
+        raise capcheck.CapcheckError("Cannot find the model's weights.")
+
+
+@pytest.mark.parametrize("finder", [Offline, WithoutWeights])
+def test_an_audit_goes_on_without_it_and_says_so(audit, monkeypatch, finder):
+    monkeypatch.setattr(FINDER, finder)
     run = audit(naming_sofas(there=False))
     (note,) = (note.text for note in run.record.notes if note.code == "no_finder")
     assert "Download google/owlvit-base-patch32" in note and "Cannot find the model" in note
     assert run.confirmed and "finder" not in run.record.models
+
+
+def test_images_that_it_cannot_read_neither_confirm_nor_dismiss(audit, monkeypatch):
+    class Unreadable(Keen):
+        def _encode_images(self, pictures):
+            return ((index, BadImage("gone")) for index in range(len(pictures)))
+
+    monkeypatch.setattr(FINDER, Unreadable)
+    (pattern,) = audit(naming_sofas(there=False)).patterns
+    assert (pattern.status, pattern.unanswered) == ("suspected", True)
+    assert "could not look" in pattern.reason
 
 
 def test_it_is_not_loaded_for_clean_captions_or_beside_another_judge(audit, monkeypatch):

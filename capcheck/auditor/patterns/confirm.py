@@ -1,9 +1,8 @@
 """Step 5: a witness looks at a random sample of each candidate's rows."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from capcheck.auditor.evidence.questioning import Query
 from capcheck.auditor.patterns.groups import Group
@@ -67,17 +66,22 @@ def is_unanswered(trial: Trial) -> bool:
     starved = _wants_draws(trial) and 2 * tally.no > tally.answers
     unchecked = trial.questions and trial.questions.present and "present" not in trial.controls
     lacking = tally.answers < max(FEWEST_ANSWERS, tally.unanswered) or starved
+    lacking |= trial.unaided >= NEARLY and trial.lacks_third_opinion
     return trial.yields or lacking or bool(unchecked and trial.confidence >= SETTLED)
 
 
 def _bar(trials: Sequence[Trial]) -> float:
-    """The confidence from which the expected share of false findings is within the limit."""
-    passing = sorted(
-        (one for one in trials if _passes(one, LEAST_SURE)), key=lambda one: one.confidence
-    )
-    doubts = np.sort([1 - sure for sure in {one.group: one.confidence for one in passing}.values()])
-    within = doubts[doubts.cumsum() <= FALSE_DISCOVERY_RATE * np.arange(1, len(doubts) + 1)]
-    return 1 - within.max(initial=FALSE_DISCOVERY_RATE) - 1e-9
+    """The lowest confidence from which the expected share of false findings is within the limit.
+
+    Any of a claim's trials that pass may be the one that is reported, so its least sure one counts.
+    """
+    bar, least = 1 - FALSE_DISCOVERY_RATE, {}
+    for trial in sorted(trials, key=lambda one: -one.confidence):
+        if _passes(trial, LEAST_SURE):
+            least[trial.group] = trial.confidence
+            if fmean(least.values()) >= 1 - FALSE_DISCOVERY_RATE:
+                bar = min(bar, trial.confidence)
+    return bar
 
 
 def _passes(trial: Trial, bar: float) -> bool:
@@ -190,11 +194,13 @@ def _decide(trial: Trial, bar: float) -> tuple[PatternStatus, str]:
         return "suspected", _OUT_OF_BUDGET
     if _wants_draws(trial):
         return "suspected", _OUT_OF_BUDGET
-    if trial.held_back and trial.confidence < NEARLY:
-        status: PatternStatus = "suspected" if trial.confidence >= 0.5 else "dismissed"
-        return status, f"{rejected}, but an object detector found signs of it in too many."
     if 2 * tally.unsure > tally.answers:
         return "suspected", f"{rejected}, and was unsure of most."
+    if trial.unaided >= NEARLY > trial.confidence:
+        if trial.lacks_third_opinion:
+            return "suspected", f"{rejected}, but an object detector could not look at them all."
+        status: PatternStatus = "suspected" if trial.confidence >= 0.5 else "dismissed"
+        return status, f"{rejected}, but an object detector found signs of it in too many."
     if 2 * tally.unanswered > trial.drawn or trial.confidence >= 0.5:
         return "suspected", f"{rejected}, which is too few to be sure either way."
     if 2 * tally.no > trial.drawn:

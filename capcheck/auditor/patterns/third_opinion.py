@@ -14,12 +14,13 @@ from capcheck.auditor.images import Images
 from capcheck.auditor.patterns.extent import Extent
 from capcheck.auditor.patterns.groups import Group
 from capcheck.core.errors import CapcheckError
+from capcheck.core.progress import say
 from capcheck.core.types import ModelInfo
 from capcheck.detectors.adapters import JudgeSource
-from capcheck.detectors.finder import SCORE, Finder
+from capcheck.detectors.finder import FEATURES, SCORE, Finder
 from capcheck.profiles.fusion import logit, sigmoid
 from capcheck.profiles.profile import FinderProfile
-from capcheck.runs.record import Note
+from capcheck.runs.record import NO_FINDER, Note
 
 
 class ThirdOpinion:
@@ -35,10 +36,13 @@ class ThirdOpinion:
         group, present = extent.candidate.group, extent.controls.present
         if extent.candidate.rival or not (group.kind.is_thing and group.fitted and present):
             return False
-        if group not in self._known and self._is_usable():
-            found = self._look(present)[SCORE].drop_nulls() >= self._fit.found_from
+        if group not in self._known:
+            # An image that cannot be read must not excuse a pattern from its look.
+            found = (self._look(present)[SCORE] >= self._fit.found_from).fill_null(
+                self._fault is None
+            )
             self._known[group] = 2 * found.sum() >= len(present)
-        return self._known.get(group, False)
+        return self._known[group]
 
     def reweigh(
         self, queries: Sequence[Query], truths: Sequence[float | None]
@@ -52,20 +56,23 @@ class ThirdOpinion:
         if self._fault:
             name = self._fit.spec.partition(":")[2]
             yield Note(
-                code="no_finder",
-                text="The model that finds small things could not be loaded, so fewer patterns "
-                f"are confirmed, and those less surely. Download {name} into the Hugging Face "
-                f"cache, and audit again. The cause: {self._fault}",
+                code=NO_FINDER,
+                text="The model that finds small things could not be loaded. So subtle patterns "
+                "stay suspected, and a confirmed one may be about things too small for the judge. "
+                f"Download {name} into the Hugging Face cache, and audit again. The cause: "
+                f"{self._fault}",
             )
 
-    def _is_usable(self) -> bool:
-        if not (self.info or self._fault):
+    def _look(self, queries: Sequence[Query]) -> pl.DataFrame:
+        """The weights load only when the cache falls short, so any look may be the one to fail."""
+        pictures = self._images.pictures([query.position for query in queries])
+        if not self._fault:
             try:
-                self.info = self._finder.salience.encoder.info
+                seen = self._finder.look(pictures, [query.concept for query in queries])
             except CapcheckError as fault:
                 self._fault = fault
-        return self.info is not None
-
-    def _look(self, queries: Sequence[Query]) -> pl.DataFrame:
-        pictures = self._images.pictures([query.position for query in queries])
-        return self._finder.look(pictures, [query.concept for query in queries])
+                say(f"Going on without {self._fit.spec}, which could not be loaded.")
+            else:
+                self.info = self._finder.salience.encoder.info
+                return seen
+        return pl.Schema(dict.fromkeys(FEATURES, pl.Float64())).to_frame().clear(len(queries))

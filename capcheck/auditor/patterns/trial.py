@@ -41,8 +41,8 @@ class Trial:
     """The answers to each side's controls, once they have been asked."""
     confidence: float = 0
     """That over the floor's share of its rows are false, as of the last `weigh`."""
-    held_back: bool = False
-    """Whether the third opinion lowered that."""
+    unaided: float = 0
+    """The same by the witness's answers alone, without the third opinion."""
     status: PatternStatus = "suspected"
     reason: str = ""
 
@@ -105,14 +105,19 @@ class Trial:
         heard.update(zip(new["unit"], truths, strict=True))
         return True
 
+    @property
+    def lacks_third_opinion(self) -> bool:
+        """On some answer, where it should have been heard."""
+        answers, heard = self.docket.answers[self.group], self.docket.reweighed[self.group]
+        return any(heard[unit] is None and answers[unit] is not None for unit in heard)
+
     def weigh(self) -> None:
         """Each model has things that it is blind to, so it is as sure as the less sure reading."""
-        self.confidence = self.posterior(self.firsts).above(self.docket.floor)
+        self.confidence = self.unaided = self.posterior(self.firsts).above(self.docket.floor)
         third, heard = self.docket.third, self.docket.reweighed[self.group]
-        self.held_back = False
         if third and heard and not self.extent.candidate.rival:
             both = self._posterior(self.firsts, third.errors, heard).above(self.docket.floor)
-            self.confidence, self.held_back = min(self.confidence, both), both < self.confidence
+            self.confidence = min(self.unaided, both)
 
     def posterior(self, rows: pl.DataFrame, silence: float = 1, real: bool = False) -> Posterior:
         """`silence` stands for an unanswered question, which must never count as a no.

@@ -17,6 +17,7 @@ from capcheck.benchmarks.claims.rows import Row, absent_class, list_mentions
 from capcheck.benchmarks.labels import Labels
 from capcheck.benchmarks.symbal.wordings import ADDED, state
 from capcheck.claims.kinds.objects import Object
+from capcheck.core.errors import CapcheckError
 from capcheck.core.progress import say
 from capcheck.core.text import digest
 from capcheck.core.types import Picture
@@ -82,13 +83,22 @@ def with_measured_errors(
         profile = profile.model_copy(update={"judge": profile.judge.model_copy(update=errors)})
     finder = profile.finder or default_profile().finder
     assert finder is not None
-    claims = _with_finder(claims, pictures, Finder(finder.spec, profile, models.encoder.cache))
+    say("Fitting the finder")
+    try:
+        claims = _with_finder(claims, pictures, Finder(finder.spec, profile, models.encoder.cache))
+    except CapcheckError as error:
+        if finder_only:
+            raise
+        say(f"The finder's numbers stay as they were. {error}")
+        return profile
     step = fit_step_at(claims, [against(judge.name), *FEATURES], prior=0)
     both = step and measured(
         claims.with_columns(answer=sigmoid(-step.log_odds)), CALIBRATED_ANSWERS
     )
-    fitted = both and finder.model_copy(update={"step": step, "errors": both})
-    return profile.model_copy(update={"finder": fitted})
+    if both is None:
+        return profile
+    finder = finder.model_copy(update={"step": step, "errors": both})
+    return profile.model_copy(update={"finder": finder})
 
 
 def _thorough(row: Row, labels: Labels, with_absent: bool) -> Row:

@@ -15,6 +15,7 @@ from capcheck.decisions.compare.ranked_runs import rank_runs
 from capcheck.decisions.gate.rules import interrupted, same_detector
 from capcheck.runs.folder import Run
 from capcheck.runs.parts import count_defects, has_defect_lists
+from capcheck.runs.record import NO_FINDER
 from capcheck.runs.review import RunLike, as_run, read_review
 from capcheck.stats.intervals import wilson
 
@@ -129,5 +130,8 @@ def _caveats(letter: str, run: Run) -> list[str]:
         "covers only its first rows (--limit)": record.dataset.selection == "limit",
         "has data that its models cannot check": record.alignment.status == "failed",
         "had no judge, so its patterns are only suspected": "judge" not in record.models,
+        "could not load the finder, so its patterns are less sure": any(
+            note.code == NO_FINDER for note in record.notes
+        ),
     }
     return [f"Run {letter} {text}." for text, applies in caveats.items() if applies]
