@@ -11,7 +11,7 @@ from capcheck.models.batching import BatchedTowers, unit
 from capcheck.models.int8 import fuse
 from capcheck.models.runtime import Runtime
 
-# Of an image's 576 boxes, so many are kept: those that fit this text best. The rest add 0.001 to
+# Of an image's 576 boxes, so many are kept: those that fit this text best. The rest add 0.002 to
 # the AUROC.
 BOXES, ANYTHING = 128, "a photo of an object"
 

@@ -18,7 +18,7 @@ STRAY = 0.45
 # Any group may stand apart from the rest. This share of those that do are wholly false.
 APART, WHOLLY = 0.12, 0.5
 _EDGES = (RATES[1:] + RATES[:-1]) / 2
-_SHIFTS = np.linspace(-12, 12, 49)
+_LINE = np.linspace(-12, 12, 49)
 
 
 def priors(
@@ -52,5 +52,5 @@ def _usual(doubts: np.ndarray) -> np.ndarray:
     from scipy.special import logit, ndtr
 
     log_odds = logit(np.quantile(doubts, np.linspace(0.01, 0.99, 50)).clip(1e-3, 1 - 1e-3))
-    needed = np.interp(_EDGES, sigmoid(_SHIFTS[:, None] + log_odds).mean(axis=1), _SHIFTS)
+    needed = np.interp(_EDGES, sigmoid(_LINE[:, None] + log_odds).mean(axis=1), _LINE)
     return np.diff(ndtr((needed - np.array(SHIFTS)[:, None]) / STRAY), prepend=0, append=1)

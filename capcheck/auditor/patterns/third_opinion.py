@@ -1,7 +1,8 @@
 """The finder's look at the images that the default judge was asked about.
 
 To that judge, captions that rightly name tiny things look just like captions that invent them. The
-finder sees many of the tiny ones. It can hold a pattern back, and never confirms one by itself.
+finder sees many of the tiny ones. Its look at a claim can hold that pattern back. Its look at the
+others tells the captioner's habit, and so can move the pattern's prior either way.
 """
 
 from collections.abc import Iterator, Sequence
